@@ -1,0 +1,1 @@
+"""Segmentation from photo tags."""

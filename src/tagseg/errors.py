@@ -1,0 +1,9 @@
+"""Errors that a user can fix. Each message names the file or value, and the fix."""
+
+
+class TagsegError(Exception):
+    """Bad input or a missing resource. The command line prints it without a traceback."""
+
+
+class PhotoError(TagsegError):
+    """One photo cannot be read. A job over many photos names it and goes on."""

@@ -1,0 +1,133 @@
+"""DINOv2 with registers: patch features and the class token's attention."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from safetensors import safe_open
+from torch import Tensor, nn
+
+from tagseg.features.runtime import Network, compile_network
+from tagseg.features.scene import Scene, by_shape, quantise
+from tagseg.features.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
+from tagseg.features.weights import DINO
+from tagseg.parallel.threads import once
+from tagseg.types import Array, Arrays
+
+PATCH = 14
+EXTRA_TOKENS = 5
+"""The class token and four registers come before the patches."""
+IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+EARLY_BLOCKS = 3
+
+
+class DinoNetwork(nn.Module):
+    """The pretrained network, trainable like any other module."""
+
+    mean: Tensor
+    std: Tensor
+    extra: Tensor
+
+    def __init__(self, size: str) -> None:
+        super().__init__()
+        read = safe_open(DINO[size].file(), "pt").get_tensor
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN))
+        self.register_buffer("std", torch.tensor(IMAGENET_STD))
+        first = read("embeddings.cls_token") + read("embeddings.position_embeddings")[:, :1]
+        self.register_buffer("extra", torch.cat([first, read("embeddings.register_tokens")], 1))
+        name = "embeddings.patch_embeddings.projection"
+        self.project = linear(read(f"{name}.weight").permute(0, 2, 3, 1).flatten(1), read(f"{name}.bias"))
+        self.blocks = nn.ModuleList(
+            Block(
+                norms=(layer_norm(read, f"{at}.norm1"), layer_norm(read, f"{at}.norm2")),
+                qkv=stacked(read, *(f"{at}.attention.attention.{part}" for part in ("query", "key", "value"))),
+                out=stacked(read, f"{at}.attention.output.dense", scale=read(f"{at}.layer_scale1.lambda1")),
+                up=stacked(read, f"{at}.mlp.fc1"),
+                down=stacked(read, f"{at}.mlp.fc2", scale=read(f"{at}.layer_scale2.lambda1")),
+                gelu="none",
+            )
+            for at in (f"encoder.layer.{index}" for index in range(12))
+        )
+        self.norm = layer_norm(read, "layernorm")
+
+    def embed(self, pixels: Tensor, places: Tensor) -> Tensor:
+        """(batch, 5 + patches, width) tokens from (batch, 14 rows, 14 columns, 3) RGB in 0..255 and `positions`."""
+        x = (pixels.float() - self.mean) / self.std
+        batch, height, width, _ = x.shape
+        x = x.reshape(batch, height // PATCH, PATCH, width // PATCH, PATCH * 3).transpose(2, 3)
+        x = self.project(x.reshape(batch, -1, PATCH * PATCH * 3)) + places
+        return torch.cat([self.extra.expand(batch, -1, -1), x], 1)
+
+    def forward(self, pixels: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Patches (batch, patches, width), the same after the early blocks, the class token, and its attention."""
+        x = self.embed(pixels, places)
+        *blocks, last = self.blocks
+        for index, block in enumerate(blocks):
+            x = block(x)
+            if index == EARLY_BLOCKS - 1:
+                early = F.layer_norm(x[:, EXTRA_TOKENS:], self.norm.normalized_shape)
+        assert isinstance(last, Block)
+        q, k, v = last.heads(x)
+        attention = ((q[:, :, :1] * k[:, :, EXTRA_TOKENS:]).sum(-1) / HEAD_WIDTH**0.5).softmax(-1)
+        x = self.norm(last.finish(x, q, k, v))
+        return x[:, EXTRA_TOKENS:], early, x[:, 0], attention.transpose(1, 2)
+
+
+@once
+def _stored_positions(size: str) -> Tensor:
+    stored = safe_open(DINO[size].file(), "pt").get_tensor("embeddings.position_embeddings")[:, 1:]
+    side = round(stored.shape[1] ** 0.5)
+    return stored.reshape(1, side, side, -1).permute(0, 3, 1, 2)
+
+
+@lru_cache(32)
+def positions(size: str, rows: int, columns: int) -> Tensor:
+    """(1, rows × columns, width) position embeddings for a grid of patches."""
+    resized = F.interpolate(_stored_positions(size), (rows, columns), mode="bicubic", antialias=True)
+    return resized.flatten(2).transpose(1, 2).contiguous()
+
+
+@once
+def _network(size: str) -> Network:
+    example = {"pixels": torch.zeros(1, 2 * PATCH, 3 * PATCH, 3, dtype=torch.uint8), "places": positions(size, 2, 3)}
+    free_axes = {"pixels": (0, 1, 2), "places": (1,)}
+    return compile_network(f"{DINO[size].key}-1", lambda: DinoNetwork(size), example, free_axes)
+
+
+@dataclass(frozen=True)
+class Dino:
+    """Encodes a photo at its own shape, as about `patches` patches.
+
+    Features: `patches` (rows, columns, width) int8 with `step`, see `patch_features`; `token` (width,), the class
+    token; `attention` (rows, columns, heads), its last attention, each head summing to 1.
+    """
+
+    size: str = "small"
+    patches: int = 768
+
+    @property
+    def key(self) -> str:
+        return f"{DINO[self.size].key}-{self.patches}"
+
+    def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
+        grids = [scene.grid(self.patches) for scene in scenes]
+        inputs = [scene.pixels(w * PATCH, h * PATCH) for scene, (h, w) in zip(scenes, grids, strict=True)]
+        results = []
+        for grid, (patches, early, token, attention) in zip(grids, by_shape(self._run, inputs), strict=True):
+            values, step = quantise(patches.reshape(*grid, -1))
+            features = {"patches": values, "step": step, "token": token.copy()}
+            features["early"], features["early_step"] = quantise(early.reshape(*grid, -1))
+            results.append(features | {"attention": np.ascontiguousarray(attention.reshape(*grid, -1))})
+        return results
+
+    def _run(self, pixels: Array) -> list[Array]:
+        places = positions(self.size, pixels.shape[1] // PATCH, pixels.shape[2] // PATCH)
+        return _network(self.size)(pixels, places.numpy())
+
+
+def patch_features(features: Arrays) -> Tensor:
+    """(rows, columns, width) float32."""
+    return torch.from_numpy(features["patches"] * features["step"])

@@ -1,0 +1,118 @@
+"""One photo as the methods see it, and the interface of what encodes it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from PIL import Image
+
+from tagseg.errors import PhotoError
+from tagseg.features.cache import Cache
+from tagseg.io.photos import photo_size, read_photo
+from tagseg.types import Array, Arrays, Source
+
+DECODED_AREA = 400 * 400
+"""Small requests decode at least this many pixels, so that they share one decoding."""
+
+
+class Encoder(Protocol):
+    """Anything computed from a photo alone, and worth caching. A frozen dataclass, so that it can travel."""
+
+    @property
+    def key(self) -> str:
+        """A folder name that changes whenever the features would."""
+
+    def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
+        """Named, contiguous arrays for each photo, exactly as they are to be stored."""
+
+
+class Scene:
+    """A photo's pixels and features, each made when first asked for and held while the scene lives."""
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        tags: Array | None = None,
+        belief: Array | None = None,
+        cache: Cache | None = None,
+        store: bool = True,
+    ) -> None:
+        self.source = source
+        self.tags = tags
+        """(classes,) as in `Dataset.tags`, or None for a photo whose tags are unknown."""
+        self.belief = belief
+        """(classes,) probabilities of presence, where a fit has already weighed this photo's tags."""
+        self._cache = cache if isinstance(source, str | Path) else None
+        self._store = store
+        self._decoded: dict[int, Image.Image] = {}
+        self._features: dict[str, Arrays] = {}
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """The upright width and height."""
+        return photo_size(self.source)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the file's content."""
+        try:
+            with Path(str(self.source)).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        except OSError as error:
+            raise PhotoError(f"{self.source}: {error.strerror}") from error
+
+    def grid(self, cells: int) -> tuple[int, int]:
+        """Rows and columns of about `cells` nearly square cells that cover the photo."""
+        width, height = self.size
+        rows = min(max(round((cells * height / width) ** 0.5), 1), cells)
+        return rows, min(max(round((cells * width / height) ** 0.5), 1), cells)
+
+    def pixels(self, width: int, height: int) -> Array:
+        """(height, width, 3) uint8 RGB: the whole upright photo at this size."""
+        area = self.size[0] * self.size[1]
+        reduce = max((k for k in (2, 4, 8) if area >= k * k * max(width * height, DECODED_AREA)), default=1)
+        if reduce not in self._decoded:
+            self._decoded[reduce] = read_photo(self.source, reduce=reduce)
+        return np.array(self._decoded[reduce].resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))
+
+    def features(self, encoder: Encoder) -> Arrays:
+        return encode([self], encoder)[0]
+
+
+def encode(scenes: Sequence[Scene], encoder: Encoder) -> list[Arrays]:
+    """Each scene's features. Those that neither the scene nor the cache holds are encoded as one batch."""
+    key = encoder.key
+    for scene in scenes:
+        if key not in scene._features and scene._cache and (found := scene._cache.get(key, scene.digest)):
+            scene._features[key] = found
+    if missing := [scene for scene in scenes if key not in scene._features]:
+        for scene, features in zip(missing, encoder.encode(missing), strict=True):
+            scene._features[key] = features
+            if scene._cache and scene._store:
+                scene._cache.put(key, scene.digest, features)
+    return [scene._features[key] for scene in scenes]
+
+
+def by_shape(run: Callable[[Array], list[Array]], inputs: Sequence[Array]) -> list[list[Array]]:
+    """Each input's outputs, with the inputs of one shape run as one batch."""
+    groups = defaultdict(list)
+    for index, x in enumerate(inputs):
+        groups[x.shape].append(index)
+    results: dict[int, list[Array]] = {}
+    for indices in groups.values():
+        outputs = run(np.stack([inputs[index] for index in indices]))
+        results.update({index: [y[row] for y in outputs] for row, index in enumerate(indices)})
+    return [results[index] for index in range(len(inputs))]
+
+
+def quantise(x: Array) -> tuple[Array, Array]:
+    """(..., channels) floats as int8 and a float32 step for each channel; their product restores them."""
+    step = np.abs(x).reshape(-1, x.shape[-1]).max(0).astype(np.float32) / 127 + 1e-12
+    return np.ascontiguousarray(np.rint(x / step).astype(np.int8)), step

@@ -1,0 +1,46 @@
+"""The pretrained weights, pinned by revision."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tagseg.errors import TagsegError
+
+
+@dataclass(frozen=True)
+class Weights:
+    """One revision of a Hugging Face repository."""
+
+    repo: str
+    revision: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.repo.split('/')[-1]}-{self.revision[:8]}"
+
+    def file(self, name: str = "model.safetensors") -> Path:
+        """The local copy, downloaded on first use. A cached file costs no request."""
+        from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+
+        if isinstance(cached := try_to_load_from_cache(self.repo, name, revision=self.revision), str):
+            return Path(cached)
+        before, constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_TELEMETRY, True
+        try:
+            return Path(hf_hub_download(self.repo, name, revision=self.revision))
+        except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
+            raise TagsegError(
+                f"Cannot download {name} of {self.repo} from huggingface.co ({type(error).__name__}). "
+                "Connect to the internet once, with HF_HUB_OFFLINE unset and room on the disk, or run "
+                f"`hf download {self.repo} --revision {self.revision}` on a machine that is connected "
+                f"and copy its Hugging Face cache to {constants.HF_HUB_CACHE}."
+            ) from error
+        finally:
+            constants.HF_HUB_DISABLE_TELEMETRY = before
+
+
+DINO = {
+    "small": Weights("facebook/dinov2-with-registers-small", "0d9846e56b43a21fa46d7f3f5070f0506a5795a9"),
+    "base": Weights("facebook/dinov2-with-registers-base", "a1d738ccfa7ae170945f210395d99dde8adb1805"),
+}
+SIGLIP = Weights("google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2")
+SAM = Weights("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5")
+VGG = Weights("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f")

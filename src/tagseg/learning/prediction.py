@@ -1,0 +1,101 @@
+"""From label probabilities to a `Prediction`: the tag constraint, the mask, and what is said about it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from scipy import ndimage
+from torch import Tensor
+
+from tagseg.features.scene import Scene
+from tagseg.types import Array, Box, Prediction
+
+DECIDED_AREA = 1 << 20
+"""Labels are decided on at most this many pixels (or the probabilities' own number), then enlarged."""
+LEAST_SCORE = 0.02
+"""Classes that are less likely get no box and no row in the audit."""
+
+
+def constrain(logits: Tensor, presence: Tensor) -> Tensor:
+    """The tag constraint: (..., labels) logits, lowered by how unlikely each class is to be in the photo.
+
+    `presence` is (classes,) from 0 to 1; a background, if `logits` has one, is always allowed. With presence 0 or 1
+    this is STC's Eq. 5 and 6. A photo with no background and no class allowed keeps its logits' order.
+    """
+    return logits + F.pad(presence.float().clamp(1e-20, 1).log(), (logits.shape[-1] - presence.shape[-1], 0))
+
+
+def expected_iou(probabilities: Tensor) -> Tensor:
+    """(labels,) the IoU that each label's mask would have if (labels, height, width) probabilities were calibrated."""
+    best, winner = (x.flatten() for x in probabilities.max(0))
+    hits = torch.bincount(winner, best, len(probabilities))
+    area = torch.bincount(winner, minlength=len(probabilities))
+    return hits / (area + probabilities.sum((1, 2)) - hits).clamp(min=1e-6)
+
+
+def evidence_box(evidence: Array, size: tuple[int, int]) -> Box:
+    """The box, in a photo of this size, round the blob that holds the peak of a (rows, columns) map."""
+    blobs, _ = ndimage.label(evidence >= evidence.max() / 2, np.ones((3, 3)))
+    rows, columns = ndimage.find_objects(blobs)[blobs.flat[evidence.argmax()] - 1]
+    (width, height), (h, w) = size, evidence.shape
+    right, bottom = -(-columns.stop * width // w), -(-rows.stop * height // h)
+    return columns.start * width // w, rows.start * height // h, right, bottom
+
+
+def to_prediction(
+    scene: Scene,
+    probabilities: Tensor,
+    live: Sequence[int],
+    *,
+    labels: tuple[str, ...],
+    scores: Array,
+    evidence: Array | None = None,
+    iou: Tensor | None = None,
+) -> Prediction:
+    """Decide the mask.
+
+    `probabilities` is (len(live), height, width) at any size, for the labels whose indices are `live`. `scores` is
+    (classes,) presence. `evidence` is (classes, rows, columns), not negative, and places the boxes; without it, they go
+    round the live classes. `iou` is (len(live),) and replaces the estimate of `expected_iou`.
+    """
+    width, height = scene.size
+    shrink = min(1.0, (max(DECIDED_AREA, probabilities[0].numel()) / (width * height)) ** 0.5)
+    shape = max(round(height * shrink), 1), max(round(width * shrink), 1)
+    winner = _winner(probabilities, shape)
+    shares = np.bincount(winner.ravel(), minlength=len(live)) / winner.size
+    mask = np.asarray(live, np.uint8 if len(labels) <= 255 else np.uint16)[winner]
+    if shape != (height, width):
+        mask = np.array(Image.fromarray(mask).resize((width, height), Image.Resampling.NEAREST))
+
+    first = len(labels) - len(scores)
+    classes = labels[first:]
+    estimates = (expected_iou(probabilities) if iou is None else iou).tolist()
+    found = {labels[k]: q for k, q, share in zip(live, estimates, shares, strict=True) if share and k >= first}
+    if evidence is None:
+        maps = {k - first: p.cpu().numpy() for k, p in zip(live, probabilities, strict=True) if k >= first}
+    else:
+        maps = {int(k): evidence[k] for k in np.flatnonzero(scores >= LEAST_SCORE)}
+    return Prediction(
+        mask=mask,
+        labels=labels,
+        scores=dict(zip(classes, scores.tolist(), strict=True)),
+        quality=float(np.mean(list(found.values()))) if found else float(1 - scores.max()),
+        class_quality=found,
+        areas={labels[k]: float(share) for k, share in zip(live, shares, strict=True) if share},
+        boxes={classes[k]: evidence_box(m, scene.size) for k, m in maps.items() if scores[k] >= LEAST_SCORE},
+        source=scene.source,
+    )
+
+
+def _winner(probabilities: Tensor, shape: tuple[int, int]) -> Array:
+    """(height, width) argmax of the enlarged maps, one map at a time: torch's argmax over few channels is slow."""
+    winner = np.zeros(shape, np.uint8 if len(probabilities) <= 255 else np.uint16)
+    if len(probabilities) > 1:
+        maps = (F.interpolate(p[None, None], shape, mode="bilinear")[0, 0].cpu().numpy() for p in probabilities.float())
+        best = next(maps)
+        for index, values in enumerate(maps, 1):
+            np.putmask(winner, values > best, index)
+            np.maximum(best, values, out=best)
+    return winner

@@ -1,0 +1,50 @@
+"""One batch on each core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, wraps
+from threading import RLock
+from typing import Any, TypeVar, cast
+
+import torch
+
+T = TypeVar("T")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+CORES = torch.get_num_threads()
+"""Physical cores, or `OMP_NUM_THREADS`."""
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map`, in order, with a bounded number of results waiting.
+
+    Each call gets one core: small tensors split badly, and so the results do not depend on the number of cores.
+    """
+    waiting: deque[Future[R]] = deque()
+    before = torch.get_num_threads()
+    pool = ThreadPoolExecutor(CORES, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > 2 * CORES:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)
+
+
+def once(load: F) -> F:
+    """`functools.cache` for slow loads: threads that ask at the same time share one."""
+    cached, lock = cache(load), RLock()
+
+    @wraps(load)
+    def locked(*args: Any) -> Any:
+        with lock:
+            return cached(*args)
+
+    locked.cache_clear = cached.cache_clear  # type: ignore[attr-defined]
+    return cast(F, locked)
