@@ -1,0 +1,57 @@
+"""The tags to fix, and how well the tags can be predicted."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tagseg.io.tables import table_writer
+from tagseg.learning.prediction import LEAST_SCORE
+from tagseg.types import Array, Box, Dataset, Prediction
+
+FLAGGED = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A tag that may be wrong or missing."""
+
+    file: str
+    tag: str
+    issue: str
+    score: float
+    """The probability that the tag needs fixing."""
+    box: Box | None
+
+
+def findings(file: str, tags: Array, prediction: Prediction) -> Iterator[Finding]:
+    """Where one photo's (classes,) tags and a prediction made with them disagree."""
+    for (name, presence), tag in zip(prediction.scores.items(), tags.tolist(), strict=True):
+        if tag > 0 and 1 - presence >= LEAST_SCORE:
+            yield Finding(file, name, "wrong", 1 - presence, None)
+        elif tag <= 0 and presence >= LEAST_SCORE:
+            yield Finding(file, name, "missing", presence, prediction.boxes.get(name))
+
+
+def write_audit(path: Path, found: Iterable[Finding]) -> None:
+    with table_writer(path, ("file", "tag", "issue", "score", "box")) as write:
+        for item in sorted(found, key=lambda item: -item.score):
+            write((item.file, item.tag, item.issue, round(item.score, 5), " ".join(map(str, item.box or ()))))
+
+
+def tag_agreement(dataset: Dataset, held_out: Mapping[int, Array]) -> dict[str, dict[str, float | None]]:
+    """Each class's precision and recall against the given tags, for presence predicted without them."""
+    if not held_out:
+        return {name: {"precision": None, "recall": None} for name in dataset.classes}
+    said, given = np.stack(list(held_out.values())) >= 0.5, dataset.tags[list(held_out)] > 0
+    return {
+        name: {"precision": _share(hits, guesses), "recall": _share(hits, tags)}
+        for name, hits, guesses, tags in zip(
+            dataset.classes, (said & given).sum(0), said.sum(0), given.sum(0), strict=True
+        )
+    }
+
+
+def _share(part: int, whole: int) -> float | None:
+    return round(float(part / whole), 3) if whole else None

@@ -1,0 +1,33 @@
+"""The command line: words in, words out. Each command imports what it needs when it runs."""
+
+import logging
+import sys
+from importlib import import_module
+
+import typer
+
+from tagseg.errors import TagsegError
+
+app = typer.Typer(
+    help="Segmentation masks, a model and a list of the tags to fix, from photo tags alone.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _name in ("demo", "inspect", "fit", "predict", "eval", "export", "collect"):
+    try:
+        app.command(_name)(import_module(f"tagseg.cli.{_name}").command)
+    except ModuleNotFoundError:
+        continue
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    logging.getLogger("tagseg").addHandler(handler)
+    try:
+        app(prog_name="tagseg")
+    except TagsegError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'a file operation failed'}: {error.strerror or error}")

@@ -1,0 +1,79 @@
+"""`tagseg fit`."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tagseg.errors import TagsegError
+
+Classes = Annotated[Path | None, Option(metavar="FILE", help="Picks, orders and merges the classes.")]
+Ray = Annotated[bool, Option("--ray", help="Encode and mask on a Ray cluster.")]
+
+
+def command(
+    tags: Annotated[Path, Argument(metavar="TAGS", help="A table of photos and tags, or a folder.")],
+    out: Annotated[Path, Option("-o", "--out", metavar="RUN", help="The folder to write.")],
+    method: Annotated[str, Option(metavar="fused|crf|stc")] = "fused",
+    preset: Annotated[str, Option(metavar="fast|default|best|paper")] = "default",
+    no_background: Annotated[bool, Option("--no-background", help="Every pixel belongs to a class.")] = False,
+    classes: Classes = None,
+    seed: Annotated[int, Option(metavar="N")] = 0,
+    changes: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")] = None,
+    masks: Annotated[Path | None, Option(metavar="PATH", help="True masks for some of the photos.")] = None,
+    simple: Annotated[Path | None, Option(metavar="TAGS", help="stc: photos of one object each.")] = None,
+    saliency: Annotated[Path | None, Option(metavar="DIR", help="stc: your own saliency maps.")] = None,
+    ray: Ray = False,
+) -> None:
+    """Learn from tagged photos: a mask for each, a model, and the tags to fix."""
+    settings = {}
+    for change in changes or ():
+        key, equals, value = change.partition("=")
+        if not equals:
+            raise TagsegError(f"--set {change} has no value. Write it as KEY=VALUE.")
+        settings[key.strip().replace("-", "_")] = value
+    from tagseg.api import fit
+
+    fit(
+        tags,
+        out,
+        method=method,
+        preset=preset,
+        background=not no_background,
+        classes=classes,
+        seed=seed,
+        settings=settings,
+        masks=masks,
+        simple=simple,
+        saliency=saliency,
+        ray=ray,
+    )
+    if os.environ.get("RANK", "0") == "0":
+        print(_summary(out))
+
+
+def _summary(out: Path) -> str:
+    run = json.loads((out / "run.json").read_text(encoding="utf-8"))
+    lines = [
+        f"Learned {len(run['classes'])} classes and masked {run['photos']} photos "
+        f"in {sum(run['seconds'].values()):.0f} s."
+    ]
+    if run["blank_masks"]:
+        lines.append(f"{run['blank_masks']} masks hold only background.")
+    if run["skipped"]:
+        lines.append(f"{len(run['skipped'])} photos were skipped: {out / 'run.json'} says why.")
+    if left_out := list(run["left_out"]):
+        more = f" and {len(left_out) - 10} more" * (len(left_out) > 10)
+        lines.append(f"Tags left out: {', '.join(left_out[:10])}{more}. {out / 'run.json'} says why.")
+    return "\n".join(
+        [
+            *lines,
+            f"  Open first   {out / 'report.html'}",
+            f"  Masks        {out / 'masks'}",
+            f"  Tags to fix  {out / 'audit.csv'} ({run['flagged_tags']} flagged)",
+            f"  New photos   tagseg predict {shlex.quote(str(out))} PHOTOS -o DIR",
+        ]
+    )

@@ -1,0 +1,30 @@
+"""`tagseg predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tagseg.cli.fit import Classes, Ray
+
+
+def command(
+    run: Annotated[Path, Argument(metavar="RUN", help="What `fit` wrote.")],
+    photos: Annotated[list[Path], Argument(metavar="PHOTOS...", help="Files or folders.")],
+    out: Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder to write.")],
+    tags: Annotated[Path | None, Option("--tags", metavar="TAGS", help="The photos' tags, as evidence.")] = None,
+    classes: Classes = None,
+    stage: Annotated[str | None, Option(metavar="NAME", help="An earlier stage of the fit.")] = None,
+    overlay: Annotated[bool, Option("--overlay", help="Also draw each mask over its photo.")] = False,
+    ray: Ray = False,
+) -> None:
+    """Mask new photos."""
+    from tagseg.api import predict
+
+    done = predict(run, photos, out, tags=tags, classes=classes, stage=stage, overlay=overlay, ray=ray)
+    print(f"Wrote {done.masks} masks to {out}, with their scores in {out / 'photos.csv'}.")
+    if done.blank:
+        print(f"{done.blank} of them hold only background.")
+    if done.skipped:
+        print(f"{len(done.skipped)} photos were skipped.")
+    print(f"Look at them in {out / 'overlays'}." if overlay else "Add --overlay for pictures to look at.")

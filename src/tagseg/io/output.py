@@ -1,0 +1,130 @@
+"""Output folders that are replaced whole, and only if tagseg wrote them."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from tagseg.errors import TagsegError
+from tagseg.types import PathLike
+
+MANIFEST = ".tagseg"
+"""Marks a folder as written by tagseg: its kind, then each file's name and checksum, as JSON lines."""
+WORK_SUFFIX = ".tagseg-work"
+
+
+@dataclass(frozen=True)
+class Output:
+    """A folder in the making. Unfinished work lives beside the target until it replaces it."""
+
+    target: Path
+
+    @property
+    def work(self) -> Path:
+        return self.target.with_name(f".{self.target.name}{WORK_SUFFIX}")
+
+    @property
+    def draft(self) -> Path:
+        """Write here."""
+        return self.work / "new"
+
+    def checkpoints(self, key: str) -> Path:
+        """A folder that outlives a failure, for the work that `key` describes."""
+        folder = self.work / f"resume-{key}"
+        for stale in self.work.glob("resume-*"):
+            if stale != folder:
+                shutil.rmtree(stale, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+
+@contextmanager
+def new_folder(target: PathLike, kind: str, *, inputs: Iterable[Path] = ()) -> Iterator[Output]:
+    """Yield an `Output` whose draft replaces `target` if the block ends well.
+
+    `target` must be absent, empty, or a folder of this `kind` that holds none of `inputs` among the files that tagseg
+    wrote, and none that was changed since. Files that the user added to it are kept.
+    """
+    output = Output(Path(target).resolve())
+    if os.path.ismount(output.target) or Path.cwd().is_relative_to(output.target):
+        raise TagsegError(f"{target} is in use and cannot be replaced whole. Name a new folder inside it with -o.")
+    try:
+        output.work.mkdir(parents=True, exist_ok=True)
+        with FileLock(output.work / "lock", timeout=0):
+            try:
+                if (output.work / "old").exists() and not output.target.exists():
+                    (output.work / "old").rename(output.target)  # A kill came between the two renames.
+                _check(output.target, kind, inputs)
+                for leftover in ("new", "old"):
+                    shutil.rmtree(output.work / leftover, ignore_errors=True)
+                output.draft.mkdir()
+                yield output
+                _swap(output, kind)
+                shutil.rmtree(output.work, ignore_errors=True)
+            finally:
+                shutil.rmtree(output.draft, ignore_errors=True)
+                if not any(output.work.glob("*/*")):
+                    shutil.rmtree(output.work, ignore_errors=True)
+    except Timeout:
+        raise TagsegError(f"Another tagseg is writing {target}. Wait for it, or choose another folder.") from None
+    except OSError as error:
+        raise TagsegError(
+            f"Cannot finish {target}: {error.strerror or error} ({error.filename or output.work}). "
+            "What was there is unchanged. Fix that and run the same command to go on."
+        ) from error
+
+
+def _files(folder: Path) -> Iterator[str]:
+    for path in folder.rglob("*"):
+        if (path.is_symlink() or not path.is_dir()) and path != folder / MANIFEST:
+            yield path.relative_to(folder).as_posix()
+
+
+def _checksum(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())
+
+
+def _check(target: Path, kind: str, inputs: Iterable[Path]) -> dict[str, int]:
+    """The files that tagseg wrote in `target`, if it may replace them."""
+    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        return {}
+    written = None
+    with suppress(OSError, ValueError), (target / MANIFEST).open(encoding="utf-8") as lines:
+        if (found := json.loads(next(lines, ""))) != kind:
+            raise TagsegError(f"{target} holds a tagseg {found}, and this writes a {kind}. Choose another folder.")
+        written = dict(map(json.loads, lines))
+    if written is None:
+        raise TagsegError(f"{target} exists and tagseg did not write it. Choose a new or an empty folder.")
+    owned = {name for file in written for name in (file, *map(str, Path(file).parents[:-1]))}
+    for path in inputs:
+        if path.is_relative_to(target) and path.relative_to(target).as_posix() in owned:
+            raise TagsegError(f"{path} is an input, and writing {target} would replace it. Choose another folder.")
+    for name, checksum in written.items():
+        if (target / name).is_file() and _checksum(target / name) != checksum:
+            raise TagsegError(
+                f"{target / name} was changed after tagseg wrote it, and would be lost. "
+                "Move or delete it, or choose another folder."
+            )
+    return written
+
+
+def _swap(output: Output, kind: str) -> None:
+    target, draft = output.target, output.draft
+    lines = [kind, *([name, _checksum(draft / name)] for name in _files(draft))]
+    (draft / MANIFEST).write_text("".join(f"{json.dumps(line)}\n" for line in lines), encoding="utf-8")
+    written = _check(target, kind, ())
+    for name in _files(target):
+        if name not in written:
+            if (draft / name).exists():
+                raise TagsegError(f"{target / name} is yours and would be replaced. Move it, or choose another folder.")
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(target / name, draft / name, follow_symlinks=False)
+    if target.exists():
+        target.rename(output.work / "old")
+    draft.rename(target)

@@ -1,0 +1,35 @@
+"""Resolving a preset and `--set` changes into a method's settings."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from math import isfinite
+from typing import Any
+
+from tagseg.errors import TagsegError
+from tagseg.methods import method_class
+from tagseg.methods.base import Method
+
+TRUTH = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
+KINDS = {bool: "true or false", int: "a whole number, 0 or more", float: "a number, 0 or more"}
+
+
+def resolve(method: str, preset: str, changes: Mapping[str, object]) -> Method:
+    """The preset with `changes`, whose values may be typed or text."""
+    presets = method_class(method).presets()
+    if preset not in presets:
+        raise TagsegError(f"The {method} method has no preset {preset!r}. Choose from {', '.join(presets)}.")
+    defaults = asdict(presets[preset])
+    if unknown := sorted(changes.keys() - defaults.keys()):
+        raise TagsegError(f"The {method} method has no setting {unknown[0]!r}. It has {', '.join(defaults)}.")
+    return replace(presets[preset], **{key: _parse(key, value, type(defaults[key])) for key, value in changes.items()})
+
+
+def _parse(key: str, value: object, kind: type) -> Any:
+    text = str(value).strip()
+    try:
+        parsed = TRUTH[text.lower()] if kind is bool else kind(text)
+        if kind is str or (isfinite(parsed) and parsed >= 0):
+            return parsed
+    except (KeyError, ValueError):
+        pass
+    raise TagsegError(f"The setting {key} is {text!r}, and must be {KINDS[kind]}.")

@@ -1,0 +1,126 @@
+"""A fitted model: predicting with it, saving it and loading it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import islice
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from tagseg.errors import TagsegError
+from tagseg.features.runtime import BATCH
+from tagseg.features.scene import Scene
+from tagseg.io.output import new_folder
+from tagseg.methods import method_class
+from tagseg.methods.base import Method, Segmenter, Stage
+from tagseg.parallel.threads import in_threads
+from tagseg.types import BACKGROUND, PathLike, Prediction, Source
+
+FORMAT = 1
+_LOADING = Lock()
+
+
+@dataclass(eq=False)
+class Model:
+    """Segments photos. It comes from `tagseg.fit` or `tagseg.load`."""
+
+    method: str
+    settings: Method
+    classes: tuple[str, ...]
+    background: bool
+    stages: dict[str, Stage] = field(repr=False)
+    """In the order they were learned. The last is the one that predicts, unless another is named."""
+    _segmenters: dict[str, Segmenter] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What each mask value means."""
+        return (BACKGROUND,) * self.background + self.classes
+
+    def predict(self, photo: Source, *, tags: Iterable[str] | None = None, stage: str | None = None) -> Prediction:
+        """Segment one photo: a path, a Pillow image, or a (height, width[, channels]) RGB array.
+
+        `tags` names the classes that the photo is tagged with, if that is known.
+        """
+        if isinstance(photo, list | tuple):
+            raise TagsegError("`predict` takes one photo. For several, use `predict_many`.")
+        return self.segmenter(stage).infer([Scene(photo, tags=self._tag_row(tags))])[0]
+
+    def predict_many(self, photos: Iterable[Source], *, stage: str | None = None) -> Iterator[Prediction]:
+        """Segment photos in order, on all cores, holding only a few at a time."""
+        scenes = map(Scene, photos)
+        for batch in in_threads(self.segmenter(stage).infer, iter(lambda: list(islice(scenes, BATCH)), [])):
+            yield from batch
+
+    def stage(self, name: str | None = None) -> Stage:
+        """The stage of that name, in any letter case, or the last."""
+        for stage in reversed(self.stages.values()):
+            if name is None or stage.name.casefold() == name.casefold():
+                return stage
+        raise TagsegError(f"This model has no stage {name!r}. Choose from {', '.join(self.stages)}.")
+
+    def segmenter(self, stage: str | None = None) -> Segmenter:
+        found = self.stage(stage)
+        with _LOADING:
+            if found.name not in self._segmenters:
+                self._segmenters[found.name] = self.settings.load(found, self.classes, self.background)
+            return self._segmenters[found.name]
+
+    def save(self, folder: PathLike) -> None:
+        """Write a folder that `tagseg.load` and `tagseg predict` open."""
+        with new_folder(folder, "model") as output:
+            self.write(output.draft)
+
+    def write(self, folder: Path) -> None:
+        """`save`, into a folder that the caller owns."""
+        folder.mkdir(exist_ok=True)
+        for stage in self.stages.values():
+            weights = {name: np.require(array, requirements="C") for name, array in stage.weights.items()}
+            (folder / f"{stage.name}.safetensors").write_bytes(save(weights))
+        description = {
+            "format": FORMAT,
+            "method": self.method,
+            "settings": asdict(self.settings),
+            "classes": self.classes,
+            "background": self.background,
+            "stages": {stage.name: stage.facts for stage in self.stages.values()},
+        }
+        (folder / "model.json").write_text(json.dumps(description, indent=1, allow_nan=False), encoding="utf-8")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_segmenters": {}}
+
+    def _tag_row(self, tags: Iterable[str] | None) -> np.ndarray | None:
+        if tags is None:
+            return None
+        given = {tag.casefold(): tag for tag in ([tags] if isinstance(tags, str) else tags)}
+        row = np.array([given.pop(name.casefold(), None) is not None for name in self.classes], np.int8)
+        if given:
+            raise TagsegError(f"This model has no class {given.popitem()[1]!r}. It has {', '.join(self.classes)}.")
+        return row
+
+
+def load(folder: PathLike) -> Model:
+    """Open a run, or a folder that `Model.save` wrote."""
+    places: Sequence[Path] = Path(folder) / "model", Path(folder)
+    home = next((place for place in places if (place / "model.json").is_file()), None)
+    if home is None:
+        raise TagsegError(f"{folder} holds no model. Name the folder that `tagseg fit -o` wrote.")
+    try:
+        saved = json.loads((home / "model.json").read_text(encoding="utf-8"))
+        if saved["format"] > FORMAT:
+            raise TagsegError(f"{home} has model format {saved['format']}, from a newer tagseg. Upgrade tagseg.")
+        stages = {
+            name: Stage(name, load_file(home / f"{name}.safetensors"), facts) for name, facts in saved["stages"].items()
+        }
+        settings = method_class(saved["method"])(**saved["settings"])
+        return Model(saved["method"], settings, tuple(saved["classes"]), saved["background"], stages)
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise TagsegError(f"The model in {home} is damaged ({error}). Copy it again, or fit again.") from error

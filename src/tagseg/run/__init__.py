@@ -1,0 +1,1 @@
+"""Making runs and folders of masks."""

@@ -1,0 +1,130 @@
+"""Masking many photos into a folder: the last pass of `fit`, and all of `predict`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from tagseg.audit import Finding, findings
+from tagseg.errors import PhotoError
+from tagseg.features.cache import Cache
+from tagseg.features.runtime import BATCH
+from tagseg.features.scene import Scene
+from tagseg.io.masks import mask_names, write_labels, write_mask
+from tagseg.io.tables import table_writer
+from tagseg.methods.base import Spread, TrueMask
+from tagseg.model import Model
+from tagseg.parallel.progress import track
+from tagseg.types import Array, Photo, Prediction
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One photo to mask, and what is known of it."""
+
+    photo: Photo
+    mask: str
+    tags: Array | None
+    belief: Array | None
+    truth: TrueMask | None
+
+
+@dataclass(frozen=True)
+class Masker:
+    """The work on one batch. Threads and Ray workers both run it."""
+
+    model: Model
+    stage: str | None
+    folder: Path
+    overlays: Path | None = None
+    cache: Cache | None = None
+
+    def __call__(self, tasks: Sequence[Task]) -> list[tuple[Task, Prediction | str]]:
+        """Write the masks. Each task comes back with its prediction, less the mask, or with why it has none."""
+        scenes = [Scene(t.photo.path, tags=t.tags, belief=t.belief, cache=self.cache) for t in tasks]
+        try:
+            predictions = self.model.segmenter(self.stage).infer(scenes)
+        except PhotoError as error:
+            return [(tasks[0], str(error))] if len(tasks) == 1 else [self([task])[0] for task in tasks]
+        return [(task, self._write(task, prediction)) for task, prediction in zip(tasks, predictions, strict=True)]
+
+    def _write(self, task: Task, prediction: Prediction) -> Prediction:
+        if task.truth:
+            prediction = _corrected(prediction, task.truth())
+        write_mask(self.folder / task.mask, prediction.mask)
+        if self.overlays:
+            from tagseg.io.overlay import write_overlay
+
+            write_overlay(self.overlays / f"{task.mask.removesuffix('.png')}.jpg", prediction)
+        return replace(prediction, mask=np.empty((0, 0), np.uint8))
+
+
+def _corrected(prediction: Prediction, truth: Array) -> Prediction:
+    """The user's own mask wins wherever it says something."""
+    mask = np.where(truth >= 0, truth, prediction.mask).astype(prediction.mask.dtype)
+    shares = np.bincount(mask.ravel()) / mask.size
+    areas = {prediction.labels[k]: float(shares[k]) for k in np.flatnonzero(shares)}
+    known = float((truth >= 0).mean())
+    each = {k: known + (1 - known) * prediction.class_quality.get(k, 1) for k in areas if k in prediction.scores}
+    return replace(
+        prediction, mask=mask, areas=areas, class_quality=each, quality=known + (1 - known) * prediction.quality
+    )
+
+
+@dataclass
+class Masked:
+    """What a pass found."""
+
+    count: int = 0
+    blank: int = 0
+    """Masks that hold no class."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    masks_with: dict[str, int] = field(default_factory=dict)
+    quality_sum: dict[str, float] = field(default_factory=dict)
+
+
+def mask_photos(
+    masker: Masker,
+    photos: Sequence[Photo],
+    table: Path,
+    *,
+    spread: Spread,
+    tags: Sequence[Array | None] | Array,
+    beliefs: Mapping[int, Array],
+    truths: Mapping[int, TrueMask],
+) -> Masked:
+    """Write each photo's mask, `classes.txt`, and `table`, which lies in or above the masks' folder."""
+    names, classes = mask_names(photos), masker.model.classes
+    write_labels(masker.folder, masker.model.labels)
+    masker.model.stage(masker.stage)
+
+    def batches() -> Iterator[list[Task]]:
+        for start in range(0, len(photos), BATCH):
+            rows = range(start, min(start + BATCH, len(photos)))
+            yield [Task(photos[k], names[k], tags[k], beliefs.get(k), truths.get(k)) for k in rows]
+
+    done = Masked(masks_with=dict.fromkeys(classes, 0), quality_sum=dict.fromkeys(classes, 0.0))
+    columns = [f"{what}:{name}" for what in ("score", "area", "quality") for name in classes]
+    with table_writer(table, ["file", "source", "mask", "quality", *columns]) as write:
+        results = (result for batch in spread(masker, batches()) for result in batch)
+        for task, said in track(results, "Masking photos", len(photos)):
+            if isinstance(said, str):
+                done.skipped[task.photo.name] = said
+                continue
+            mask = (masker.folder.relative_to(table.parent) / task.mask).as_posix()
+            write(
+                [task.photo.name, str(task.photo.path), mask, round(said.quality, 3)]
+                + [round(said.scores[name], 4) for name in classes]
+                + [round(said.areas[name], 6) if name in said.areas else 0 for name in classes]
+                + [round(said.class_quality[name], 3) if name in said.class_quality else "" for name in classes]
+            )
+            done.count += 1
+            done.blank += not said.class_quality
+            for name, quality in said.class_quality.items():
+                done.masks_with[name] += 1
+                done.quality_sum[name] += quality
+            if task.tags is not None:
+                done.findings += findings(task.photo.name, task.tags, said)
+    return done
