@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 from tagseg.features.cache import Cache
 from tagseg.features.runtime import BATCH
@@ -13,6 +13,10 @@ from tagseg.features.scene import Encoder, Scene, encode
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
 from tagseg.types import BACKGROUND, Array, Arrays, Dataset, Prediction
+
+
+Spread: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+"""The ordered `map` that runs encoding and masking: threads, or a Ray cluster."""
 
 
 class TrueMask(Protocol):
@@ -37,8 +41,7 @@ class Job:
     simple: Dataset | None = None
     """With the same classes as `dataset`."""
     saliency: Path | None = None
-    spread: Callable[[Callable[[Any], Any], Iterator[Any]], Iterator[Any]] = in_threads
-    """The ordered `map` that runs encoding and masking."""
+    spread: Spread = in_threads
 
     @property
     def labels(self) -> tuple[str, ...]:

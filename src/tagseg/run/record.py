@@ -27,7 +27,7 @@ def describe_run(model: Model, dataset: Dataset, stages: list[Stage], masked: Ma
         ("Fewer than five photos are tagged {}: expect poor masks until you add more.", _where(counts, 0, FEW_PHOTOS)),
         ("Every photo is tagged {}, so the tags cannot tell where it is: add photos without it.",
          _where(counts, len(dataset.photos), len(dataset.photos) + 1)),
-        ("No mask shows {}: check those tags, or add photos where it is plain to see.", _where(masked.masks_with, 0, 1)),
+        ("No mask shows {}: check those tags, or add photos that show it well.", _where(masked.masks_with, 0, 1)),
     ):  # fmt: skip
         if names:
             warnings.append(text.format(names))
