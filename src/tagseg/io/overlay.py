@@ -1,0 +1,149 @@
+"""Masks drawn over their photos."""
+
+from collections.abc import Sequence
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from tagseg.io.photos import read_photo
+from tagseg.types import Array, Prediction, Source
+
+SIDE = 1280
+NOTEBOOK_SIDE = 640
+FILL, EDGE = 115, 255
+"""The opacity of a class's area and of its outline."""
+DISTINCT = 1024
+"""Colours repeat after this many classes."""
+LEGEND_ENTRIES = 24
+LEGEND_WIDTH = 240
+WIDE_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf", "NotoSansCJK-Regular.ttc", "msyh.ttc", "malgun.ttf")
+"""Common system fonts, for the scripts that Pillow's own font lacks."""
+
+
+@cache
+def colours(classes: int) -> Array:
+    """(classes, 3) uint8 RGB. Each is as far as can be from those before it, so more classes change none of them."""
+    steps = np.arange(0, 256, 17, dtype=np.uint8)
+    rgb = np.stack(np.meshgrid(steps, steps, steps), -1).reshape(-1, 3)
+    coded = np.asarray(Image.fromarray(rgb[None]).convert("LAB"))[0]
+    lab = np.column_stack([coded[:, 0] / 2.55, coded[:, 1:].view(np.int8)])
+    stands_out = (lab[:, 0] > 35) & (lab[:, 0] < 90) & (np.hypot(lab[:, 1], lab[:, 2]) > 35)
+    rgb, lab = rgb[stands_out], lab[stands_out]
+    chosen, distance = [], np.full(len(lab), np.inf)
+    pick = np.abs(rgb - np.array([255, 51, 85])).sum(1).argmin()
+    for _ in range(min(classes, DISTINCT)):
+        chosen.append(pick)
+        distance = np.minimum(distance, ((lab - lab[pick]) ** 2).sum(1))
+        pick = distance.argmax()
+    return np.resize(rgb[chosen], (classes, 3))
+
+
+def shrunk(photo: Source, size: tuple[int, int], side: int) -> Image.Image:
+    """The upright photo, whose width and height are `size`, with no side longer than `side`."""
+    scale = min(1.0, side / max(size))
+    reduce = max((k for k in (2, 4, 8) if k * scale <= 1), default=1)
+    width, height = (max(round(length * scale), 1) for length in size)
+    return read_photo(photo, reduce=reduce).resize((width, height), Image.Resampling.BILINEAR)
+
+
+def mask_layer(mask: Array, palette: Array, size: tuple[int, int], *, background: bool) -> Image.Image:
+    """An RGBA picture of this size to lay over the photo: each class tinted and outlined, the background clear.
+
+    `mask` is (height, width) at any size, and `palette` is (classes, 3).
+    """
+    small = np.asarray(Image.fromarray(mask).resize(size, Image.Resampling.NEAREST))
+    edge = np.zeros(small.shape, bool)
+    for values, marks in ((small, edge), (small.T, edge.T)):
+        reach = 1 + max(size) // 500
+        differs = values[reach:] != values[:-reach]
+        marks[reach:] |= differs
+        marks[:-reach] |= differs
+    table = np.zeros((background + len(palette), 2, 4), np.uint8)
+    table[int(background) :, :, :3] = palette[:, None]
+    table[int(background) :, :, 3] = FILL, EDGE
+    return Image.fromarray(table.reshape(-1, 4).take(2 * small.astype(np.intp) + edge, axis=0))
+
+
+def draw_overlay(prediction: Prediction, *, side: int = SIDE, legend: bool = True) -> Image.Image:
+    """The mask over its photo, at most `side` pixels long, above a legend of the classes in it, largest first."""
+    mask, labels = prediction.mask, prediction.labels
+    first = len(labels) - len(prediction.scores)
+    palette, size = colours(len(labels) - first), (mask.shape[1], mask.shape[0])
+    source = Image.new("RGB", size, "grey") if prediction.source is None else prediction.source
+    picture = shrunk(source, size, side)
+    layer = mask_layer(mask, palette, picture.size, background=bool(first))
+    picture.paste(layer, mask=layer)
+    if not legend:
+        return picture
+    shares = np.bincount(mask.ravel(), minlength=len(labels))[first:] / mask.size
+    shown = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    entries: list[tuple[str, Array | None]] = [
+        (f"{_short(labels[first + k])}  {'<1%' if shares[k] < 0.01 else format(shares[k], '.0%')}", palette[k])
+        for k in shown[:LEGEND_ENTRIES]
+    ]
+    if len(shown) > LEGEND_ENTRIES:
+        entries.append((f"and {len(shown) - LEGEND_ENTRIES} more", None))
+    return with_legend(picture, entries or [("no class found", None)])
+
+
+def with_legend(picture: Image.Image, entries: Sequence[tuple[str, Array | None]]) -> Image.Image:
+    """The picture above a white strip with these texts, each after a swatch of its RGB colour if it has one."""
+    em = max(13, picture.width // 55)
+    fonts = [_font(text, em) for text, _ in entries]
+    lengths = [round(font.getlength(text)) + 2 * em for font, (text, _) in zip(fonts, entries, strict=True)]
+    width = max(picture.width, LEGEND_WIDTH, max(lengths, default=0) + em)
+    places, x, y = [], em // 2, picture.height + em
+    for length in lengths:
+        if x + length > width:
+            x, y = em // 2, y + 3 * em // 2
+        places.append((x, y))
+        x += length + em // 2
+    canvas = Image.new("RGB", (width, y + em), "white")
+    canvas.paste(picture)
+    pen = ImageDraw.Draw(canvas)
+    for (text, colour), font, (x, y) in zip(entries, fonts, places, strict=True):
+        if colour is not None:
+            pen.rounded_rectangle((x, y - em // 2, x + em, y + em // 2), em // 5, tuple(colour.tolist()))
+            x += 7 * em // 5
+        pen.text((x, y), text, "#1c2024", font, anchor="lm")
+    return canvas
+
+
+def write_overlay(path: Path, prediction: Prediction) -> None:
+    """Save `draw_overlay` as a JPEG."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draw_overlay(prediction).save(path, "JPEG", quality=88, subsampling=0)
+
+
+def overlay_png(prediction: Prediction) -> bytes:
+    """`draw_overlay` at a notebook's size."""
+    file = BytesIO()
+    draw_overlay(prediction, side=NOTEBOOK_SIDE).save(file, "PNG", compress_level=3)
+    return file.getvalue()
+
+
+def _short(name: str) -> str:
+    name = " ".join(name.split())
+    return name if len(name) <= 40 else f"{name[:37]}..."
+
+
+def _font(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """The font that lacks the fewest of these letters."""
+    if text.isascii():
+        return ImageFont.load_default(size)
+    fonts = [font.font_variant(size=size) for font in _system_fonts()] + [ImageFont.load_default(size)]
+    return min(fonts, key=lambda font: sum(bytes(font.getmask(c)) == bytes(font.getmask("\uffff")) for c in text))
+
+
+@cache
+def _system_fonts() -> list[ImageFont.FreeTypeFont]:
+    found = []
+    for name in WIDE_FONTS:
+        try:
+            found.append(ImageFont.truetype(name))
+        except OSError:
+            continue
+    return found
