@@ -15,7 +15,7 @@ from tagseg.types import Array
 IGNORED = "ignored"
 """The label that stands for ignored pixels in an annotation tool."""
 IGNORED_NAMES = (IGNORED, "ignored pixels", "ignore", "void", "unlabeled", "unlabelled")
-_AWKWARD = re.compile(r"[\x00-\x1f\x85\u2028\u2029\\\ud800-\udfff]|(?<![^/])[\s#.]|\s(?![^/])")
+_AWKWARD = re.compile(r"[\x00-\x1f\x85\u2028\u2029\\\ud800-\udfff]|(?<![^/])[\s#.]|\s(?![^/])|(?<=^.):")
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,10 +38,9 @@ class Png:
             image.load()
         values = np.asarray(image)
         if self.colours and image.mode == "P":
-            palette = _packed(np.array(image.getpalette(), np.uint8).reshape(-1, 3))
-            table = np.array([self.colours.get(colour, -2) for colour in palette.tolist()] + [-2] * 256, np.int16)
-            if (mask := table[values]).min() > -2:
-                return mask
+            palette = _packed(np.resize(np.array(image.getpalette(), np.uint8), (256, 3)))
+            if _shows_labels(palette, np.flatnonzero(image.histogram()), self.colours):
+                return self._by_colour(palette[values], self.colours)
         elif values.ndim == 3:
             rgb = np.asarray(image.convert("RGB"))
             if self.colours:
@@ -71,6 +70,12 @@ class Png:
             )
         labels = np.array([colours[colour] for colour in found.tolist()], np.int16)[which]
         return np.repeat(labels, np.diff(starts, append=packed.size)).reshape(packed.shape)
+
+
+def _shows_labels(palette: Array, used: Array, colours: Mapping[int, int]) -> bool:
+    """Whether a palette PNG must be read by its colours, as when an editor has put them in an order of its own."""
+    shown = dict(zip(palette[used].tolist(), used.tolist(), strict=True))
+    return len(shown) == len(used) and any(colours.get(colour, value) != value for colour, value in shown.items())
 
 
 def _packed(rgb: Array) -> Array:
