@@ -1,18 +1,12 @@
-"""Tags in: every source becomes a `Dataset`."""
+"""Tags in: every source becomes a `Dataset`. `detect` picks a reader, and `dataset` chooses the classes."""
 
-import csv
 from pathlib import Path
 
-import numpy as np
-
-from tagseg.types import Dataset, PathLike, Photo
+from tagseg.io.tags.dataset import to_dataset
+from tagseg.io.tags.detect import read_listing
+from tagseg.types import Dataset, PathLike
 
 
 def read_tags(source: PathLike, *, classes: PathLike | None = None, known: tuple[str, ...] | None = None) -> Dataset:
     """Read a table or a folder. `classes` is a classes file. With `known`, the data set has exactly those classes."""
-    path = Path(source).absolute()
-    with path.open(encoding="utf-8-sig") as file:
-        rows = {row["file"]: row["tags"].split(";") for row in csv.DictReader(file)}
-    names = known or tuple(sorted({tag for tags in rows.values() for tag in tags} - {""}))
-    tags = np.array([[name in own for name in names] for own in rows.values()], np.int8)
-    return Dataset([Photo(name, (path.parent / name).resolve()) for name in rows], names, tags)
+    return to_dataset(read_listing(Path(source)), Path(source), Path(classes) if classes else None, known)

@@ -1,0 +1,95 @@
+"""From a listing to a `Dataset`: choosing the classes, and one row for each photo."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from tagseg.errors import TagsegError
+from tagseg.io.tags.classes_file import read_classes
+from tagseg.io.tags.listing import Listing, key
+from tagseg.io.tags.vocabulary import unfit_tags
+from tagseg.types import BACKGROUND, Dataset, Photo
+
+log = logging.getLogger("tagseg")
+
+MAX_CLASSES = 2000
+_NOTHING = -1
+"""The column of a tag that means "nothing here"."""
+
+
+def to_dataset(listing: Listing, source: Path, classes: Path | None, known: tuple[str, ...] | None) -> Dataset:
+    """With `known`, every copy of a photo keeps its row, since any of them may be asked about."""
+    spellings = listing.spellings
+    synonyms = read_classes(classes, {*spellings, *map(key, known or ())}) if classes else {}
+    reasons: Mapping[str, str] = {}
+    if known is not None:
+        names, otherwise = known, "not one of the model's classes"
+    elif classes:
+        names, otherwise = tuple(name for name in synonyms if key(name) != BACKGROUND), "not in the classes file"
+        if not names:
+            raise TagsegError(f"The classes file {classes} names no class. Put each class on a line of its own.")
+    else:
+        reasons, otherwise = unfit_tags(listing), ""
+        names = tuple(spellings[tag] for tag in sorted(spellings.keys() - reasons.keys()))
+    if len(names) > MAX_CLASSES:
+        raise TagsegError(
+            f"{classes or source} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}. List those that you "
+            "need in a classes file: `tagseg inspect TAGS --write-classes FILE` drafts one."
+        )
+
+    columns = {BACKGROUND: _NOTHING} | {key(name): column for column, name in enumerate(names)}
+    columns |= {key(tag): columns[key(name)] for name, own in synonyms.items() if key(name) in columns for tag in own}
+    left_out = {
+        spellings[tag]: reasons.get(tag, otherwise)
+        for tag in sorted(spellings, key=lambda tag: (-len(listing.photos_with.get(tag, ())), tag))
+        if tag not in columns or tag in reasons
+    }
+    dataset = _rows(listing, names, columns, left_out, with_copies=known is not None)
+    if dataset.tags.max(initial=0) <= 0:
+        shown = "; ".join(f"{tag!r} is {why}" for tag, why in list(left_out.items())[:3])
+        if known is None:
+            fix = "Name the classes in a classes file, as the tags spell them." if left_out else "Tag some photos."
+            raise TagsegError(f"No photo in {source} has a tag to learn{': ' * bool(shown)}{shown}. {fix}")
+        if left_out:
+            log.warning("No tag in %s names a class: %s. Pass the fit's --classes, if it had any.", source, shown)
+    return dataset
+
+
+def _rows(
+    listing: Listing, names: tuple[str, ...], columns: Mapping[str, int], left_out: dict[str, str], *, with_copies: bool
+) -> Dataset:
+    rows: dict[str, int] = {}
+    photos, skipped, used = [], {}, []
+    for entry in listing.entries:
+        original = listing.originals.get(entry.path, entry.path)
+        if entry.problem:
+            skipped[entry.name] = entry.problem
+            continue
+        used.append((entry, original))
+        if original != entry.path and not with_copies:
+            skipped[entry.name] = f"a copy of {original}, which has its tags."
+        elif rows.setdefault(entry.path, len(photos)) == len(photos):
+            photos.append(Photo(entry.name, Path(entry.path)))
+
+    tags = np.zeros((len(photos), len(names)), np.int8)
+    nothing = set()
+    for entry, original in used:
+        row = rows[original]
+        for tag in entry.absent:
+            if (column := columns.get(key(tag), _NOTHING)) != _NOTHING and not tags[row, column]:
+                tags[row, column] = -1
+        for tag in entry.tags:
+            if (given := columns.get(key(tag))) == _NOTHING:
+                nothing.add(row)
+            elif given is not None:
+                tags[row, given] = 1
+    for row in nothing:
+        if tags[row].max(initial=0) <= 0:  # A class that was given outweighs it.
+            tags[row] = -1
+    for copy, original in listing.originals.items() if with_copies else ():
+        tags[rows[copy]] = tags[rows[original]]
+    for photo in photos if skipped else ():
+        skipped.pop(photo.name, None)  # Another mention of it could be used.
+    return Dataset(photos, names, tags, left_out, skipped)

@@ -1,0 +1,64 @@
+"""Finding a table's delimiter and its header, which may follow a title, bear unknown names, or be absent."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tagseg.errors import TagsegError
+from tagseg.io.tags.columns import NotATagTable, is_file_heading, is_tag_heading, mark
+from tagseg.io.tags.listing import clean
+from tagseg.io.tags.locate import is_photo_name
+
+DELIMITERS = ",\t;|"
+_IMPLIED, _ABOVE_PHOTOS, _NAMES_FILES, _NAMES_BOTH = range(4)
+
+
+class Header(NamedTuple):
+    certainty: int
+    delimiter: str
+    start: int
+    """The number of lines before the first row."""
+    cells: list[str]
+
+
+def find_header(path: Path, lines: Sequence[str]) -> Header:
+    """The surest header in a table's first lines."""
+    if not any(line.strip(DELIMITERS + ' \n"') for line in lines):
+        raise TagsegError(f"{path} is empty. It needs the header `file,tags` and a row for each photo.")
+    if not (found := [header for delimiter in DELIMITERS if (header := _header(lines, delimiter))]):
+        first = clean(next(line for line in lines if line.strip()))[:60]
+        raise NotATagTable(
+            f"{path} has no header with a column of photos and a column of tags; it starts {first!r}. "
+            "Give it the header `file,tags`, or `file` and a name for each class's column of 0 and 1."
+        )
+    return max(found, key=lambda header: (header.certainty, len(header.cells)))
+
+
+def _header(lines: Sequence[str], delimiter: str) -> Header | None:
+    best, above = None, None
+    for number, line in enumerate(lines, 1):
+        cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        if len(cells) > 1 and any(map(is_photo_name, filled)):
+            listed = is_photo_name(cells[0].strip()) and any(mark(cell) is None for cell in cells[1:])
+            implied = Header(_IMPLIED, delimiter, number - 1, ["file", "tags"]) if listed else None
+            return best or above or implied
+        if len(filled) > 1:
+            above = Header(_ABOVE_PHOTOS, delimiter, number, cells)
+            if any(map(is_file_heading, filled)):
+                header = above._replace(certainty=_NAMES_BOTH if any(map(is_tag_heading, filled)) else _NAMES_FILES)
+                best = header if best is None or _supersedes(header, best) else best
+    return best
+
+
+def _supersedes(later: Header, earlier: Header) -> bool:
+    """Whether `earlier` was only a detail such as `Name,Export`, or a row of group names.
+
+    Otherwise `later` is the header again, or a row with a tag such as `photo`.
+    """
+    pairs = zip(later.cells, earlier.cells, strict=False)
+    aligned = later.cells != earlier.cells and any(is_file_heading(a) and is_file_heading(b) for a, b in pairs)
+    if earlier.certainty == _NAMES_BOTH:
+        return aligned and later.start == earlier.start + 1
+    return aligned or later.certainty == _NAMES_BOTH or len(later.cells) > len(earlier.cells)

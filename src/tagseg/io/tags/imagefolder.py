@@ -1,0 +1,44 @@
+"""Records in JSON, as in a Hugging Face imagefolder's `metadata.jsonl`. Its `metadata.csv` is an ordinary table."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from tagseg.errors import TagsegError
+from tagseg.io.tags.cells import tags_in
+from tagseg.io.tags.files import check_rows, open_text, parse_json
+from tagseg.io.tags.listing import Listing
+from tagseg.io.tags.table import SAMPLE, read_rows
+
+
+def read_json_lines(path: Path) -> Listing:
+    check_rows(path)
+    with open_text(path) as file:
+        lines = ((number, line.strip()) for number, line in enumerate(file, 1) if line.strip())
+        return read_records(path, ((number, parse_json(line, path, number)) for number, line in lines))
+
+
+def read_records(path: Path, records: Iterable[tuple[int, Any]]) -> Listing:
+    """Read numbered objects as the rows of a table, whose columns are their fields."""
+    objects = _objects(path, records)
+    if not (first := list(islice(objects, SAMPLE))):
+        raise TagsegError(f'{path} is empty. It needs a line such as {{"file_name": "a.jpg", "tags": ["cat"]}}.')
+    header = list(dict.fromkeys(field for _, record in first for field in record))
+    rows = ((number, [_cell(record.get(field)) for field in header]) for number, record in chain(first, objects))
+    return read_rows(path, header, rows)
+
+
+def _objects(path: Path, records: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, value in records:
+        for record in value if isinstance(value, list) else [value]:
+            if not isinstance(record, dict):
+                raise TagsegError(f"{path}: record {number} is not an object with a photo's file and tags. Fix it.")
+            yield number, record
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(tags) if (tags := tags_in(value)) else ""
+    return "" if value is None else str(value)
