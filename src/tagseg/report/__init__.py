@@ -1,9 +1,52 @@
-"""`report.html`."""
+"""`report.html`: one page that needs no network, with what a fit learned and the tags to fix."""
 
+import hashlib
+import json
+import os
 from pathlib import Path
 
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tagseg.audit import FLAGGED
+from tagseg.io.overlay import colours
+from tagseg.report.contents import correlations, examples, read_fixes, read_masks
+from tagseg.report.pictures import draw_pictures
 from tagseg.types import Dataset
+
+PICTURED_FIXES = 480
+"""The page holds pictures for this many fixes. For the others it loads the photos from where they lie."""
 
 
 def write_report(run: Path, dataset: Dataset) -> None:
     """Write `report.html` into a run that holds everything else."""
+    record = json.loads((run / "run.json").read_text(encoding="utf-8"))
+    masks, fixes = read_masks(run, dataset), read_fixes(run, dataset)
+    shown, palette = examples(masks), colours(len(dataset.classes))
+    wanted = [(fix.photo, fix.tag) for fix in fixes[:PICTURED_FIXES]]
+    wanted += [(row, k) for k, sides in enumerate(shown) for side in sides for row, _ in side]
+    folder = Path(os.path.commonpath({photo.path.parent for photo in dataset.photos}))
+    root = str(folder).removesuffix(os.sep) + os.sep
+    decided_on = {
+        "root": root,
+        "photos": [str(photo.path).removeprefix(root) for photo in dataset.photos],
+        "tags": [np.flatnonzero(row > 0).tolist() for row in dataset.tags],
+        "absent": [np.flatnonzero(row < 0).tolist() for row in dataset.tags],
+        "fixes": fixes,
+    }
+    classes = [
+        {"name": name, "colour": f"#{colour.tobytes().hex()}", "best": best, "worst": worst, **record["classes"][name]}
+        for name, colour, (best, worst) in zip(dataset.classes, palette, shown, strict=True)
+    ]
+    data = decided_on | {
+        "id": hashlib.sha256(json.dumps([dataset.classes, decided_on]).encode()).hexdigest()[:16],
+        "rootUrl": folder.as_uri().removesuffix("/") + "/",
+        "separator": os.sep,
+        "flagged": FLAGGED,
+        "classes": classes,
+        "pictures": draw_pictures(wanted, dataset, masks, palette, background=record["background"]),
+    }
+    pages = Environment(loader=PackageLoader(__name__, "page"), autoescape=True, undefined=StrictUndefined)
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = pages.get_template("report.html").stream(run=record, data=data, together=correlations(dataset))
+    page.dump(str(run / "report.html"), encoding="utf-8", errors="replace")

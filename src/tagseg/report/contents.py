@@ -1,0 +1,100 @@
+"""What the report says: a bounded choice from a run's tables."""
+
+import heapq
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from tagseg.audit import FLAGGED
+from tagseg.io.tables import table_rows
+from tagseg.learning.correlation import cooccurrence
+from tagseg.types import Dataset
+
+Examples: TypeAlias = list[tuple[int, float]]
+"""Rows of the data set, each with the estimated quality of one class's mask."""
+
+EXAMPLES = 3
+"""Best masks for each class, and as many worst."""
+ALL_EXAMPLES = 1200
+"""With many classes each gets fewer, down to one best and one worst, so as to stay under this."""
+CANDIDATES = 100_000
+"""The page lists every flagged tag, and the less sure ones until it has this many in all."""
+MATRIX_CLASSES = 24
+PAIRS = 15
+
+
+class Fix(NamedTuple):
+    """A row of the audit, with the photo and the class as indices. A tag that the photo has is the `wrong` kind."""
+
+    photo: int
+    tag: int
+    score: float
+    box: list[int]
+
+
+@dataclass(frozen=True)
+class Masks:
+    """Where a run's masks are, and what they hold."""
+
+    files: dict[int, Path]
+    """By row of the data set."""
+    quality: list[dict[int, float]]
+    """For each class, by row, in the masks that hold it."""
+
+
+def read_masks(run: Path, dataset: Dataset) -> Masks:
+    rows, masks = _rows(dataset), Masks({}, [{} for _ in dataset.classes])
+    columns = [f"quality:{name}" for name in dataset.classes]
+    for cells in table_rows(run / "photos.csv"):
+        row = rows[cells["file"]]
+        masks.files[row] = run / cells["mask"]
+        for column, quality in zip(columns, masks.quality, strict=True):
+            if cells[column]:
+                quality[row] = float(cells[column])
+    return masks
+
+
+def read_fixes(run: Path, dataset: Dataset) -> list[Fix]:
+    """The audit, surest first."""
+    rows, classes = _rows(dataset), {name: k for k, name in enumerate(dataset.classes)}
+    fixes: list[Fix] = []
+    for cells in table_rows(run / "audit.csv"):
+        score, box = float(cells["score"]), list(map(int, cells["box"].split()))
+        if score < FLAGGED and len(fixes) >= CANDIDATES:
+            break
+        fixes.append(Fix(rows[cells["file"]], classes[cells["tag"]], score, box))
+    return fixes
+
+
+def examples(masks: Masks) -> list[tuple[Examples, Examples]]:
+    """Each class's best masks, best first, and its worst, worst first. No mask is both."""
+    each = min(max(ALL_EXAMPLES // (2 * len(masks.quality)), 1), EXAMPLES)
+    chosen = []
+    for quality in masks.quality:
+        best = heapq.nlargest(min(each, (len(quality) + 1) // 2), quality.items(), key=lambda item: item[1])
+        others = (item for item in quality.items() if item not in best)
+        chosen.append((best, heapq.nsmallest(each, others, key=lambda item: item[1])))
+    return chosen
+
+
+def correlations(dataset: Dataset) -> dict[str, Any]:
+    """The pairs of tags that come together most, and the matrix of the classes with the strongest such ties."""
+    strength, names, given = cooccurrence(dataset.tags), dataset.classes, dataset.tags > 0
+    np.fill_diagonal(strength, 0)
+    first, second = np.nonzero(np.triu(strength))
+    strongest = np.argsort(-strength[first, second], kind="stable")[:PAIRS]
+    kept = np.sort(np.argsort(-strength.max(1), kind="stable")[:MATRIX_CLASSES])
+    return {
+        "pairs": [
+            (names[i], names[j], int((given[:, i] & given[:, j]).sum()), float(strength[i, j]))
+            for i, j in zip(first[strongest], second[strongest], strict=True)
+        ],
+        "names": [names[k] for k in kept],
+        "matrix": strength[np.ix_(kept, kept)].tolist(),
+    }
+
+
+def _rows(dataset: Dataset) -> dict[str, int]:
+    return {photo.name: row for row, photo in enumerate(dataset.photos)}

@@ -1,0 +1,102 @@
+// What the sections share. Users' text enters the page only as text nodes and properties, never as markup.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const count = (n) => n.toLocaleString("en");
+const percent = (share) => (share === null ? "–" : `${Math.round(100 * share)}%`);
+
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+function swatch(tag) {
+  return make("i", { className: "swatch", style: `background: ${data.classes[tag].colour}` });
+}
+
+function photoUrl(photo) {
+  const parts = data.photos[photo].replace(/\p{Surrogate}/gu, "\ufffd").split(data.separator);
+  return data.rootUrl + parts.map(encodeURIComponent).join("/");
+}
+
+// A photo under one class's mask and a box. Without a thumbnail in the page, it comes from the user's disk.
+function picture(photo, tag, box, large) {
+  const held = data.pictures[photo];
+  const frame = make("span", { className: "frame" });
+  const image = make("img", { alt: data.photos[photo] });
+  const outline = make("span", { className: "box", hidden: true });
+  const fit = (width, height) => {
+    frame.style.setProperty("--shape", width / height);
+    if (!box.length) return;
+    const [left, top, right, bottom] = box;
+    const margins = [top / height, 1 - right / width, 1 - bottom / height, left / width];
+    outline.style.inset = margins.map((share) => `${100 * share}%`).join(" ");
+    outline.hidden = false;
+  };
+  if (held) fit(...held.size);
+  else image.onload = () => fit(image.naturalWidth, image.naturalHeight);
+  image.onerror = () => {
+    image.onerror = null;
+    if (held) image.src = held.photo;
+    else frame.replaceChildren(make("span", { className: "note" }, "The browser cannot open this photo from here."));
+  };
+  if (!held) image.loading = "lazy";
+  if (held && !large) image.src = held.photo;
+  else if (location.protocol === "file:") image.src = photoUrl(photo);
+  else image.onerror();
+  if (frame.firstChild) return frame;
+  frame.append(image, outline);
+  if (held?.layers[tag]) image.after(make("img", { className: "layer", alt: "", src: held.layers[tag] }));
+  return frame;
+}
+
+function thumbnail(photo, tag, box = []) {
+  const onclick = () => {
+    const viewer = byId("viewer");
+    const names = data.tags[photo].map((k) => data.classes[k].name).join(", ") || "nothing";
+    viewer.querySelector("div").replaceChildren(picture(photo, tag, box, true));
+    viewer.querySelector("form span").textContent = `${data.photos[photo]}, tagged ${names}`;
+    viewer.showModal();
+  };
+  const properties = { type: "button", className: "thumbnail", title: data.photos[photo], onclick };
+  return make("button", properties, picture(photo, tag, box, false));
+}
+
+// Shows a long list a page at a time, so that the document stays small.
+class Pages {
+  constructor(list, controls, size, draw) {
+    Object.assign(this, { list, controls, size, draw, items: [], page: 0 });
+    [this.previous, this.next] = controls.querySelectorAll("button");
+    this.number = controls.querySelector("input");
+    const go = (page) => {
+      this.turn(page);
+      list.scrollIntoView();
+    };
+    this.previous.onclick = () => go(this.page - 1);
+    this.next.onclick = () => go(this.page + 1);
+    this.number.onchange = () => go(Math.round(this.number.value) - 1);
+  }
+
+  show(items, otherwise) {
+    this.items = items;
+    this.turn(0);
+    if (!items.length) this.list.append(make("p", { className: "empty" }, otherwise));
+  }
+
+  turn(page) {
+    const pages = Math.max(Math.ceil(this.items.length / this.size), 1);
+    this.page = Math.min(Math.max(page, 0), pages - 1);
+    const first = this.page * this.size;
+    const shown = this.items.slice(first, first + this.size);
+    this.list.replaceChildren(...shown.map((item, k) => this.draw(item, first + k)));
+    this.controls.hidden = pages === 1;
+    this.controls.querySelector("span").textContent = `of ${count(pages)}`;
+    Object.assign(this.number, { max: pages, value: this.page + 1 });
+    this.previous.disabled = this.page === 0;
+    this.next.disabled = this.page === pages - 1;
+  }
+}
+
+byId("show-masks").onchange = (event) => document.body.classList.toggle("bare", !event.target.checked);
+byId("viewer").onclick = (event) => event.currentTarget.close();

@@ -1,0 +1,34 @@
+"""A run written by hand, as `fit` leaves it just before the report."""
+
+import json
+
+import numpy as np
+from PIL import Image
+
+from tagseg.audit import Finding, write_audit
+from tagseg.io.masks import write_mask
+from tagseg.io.tables import table_writer
+from tagseg.types import Dataset, Photo
+
+
+def make_run(folder, names, classes, tags, findings=(), *, background=True, **record):
+    """Photo n is 80 x 60 and grey. Its mask's left half is its first tag, with a quality of (n + 1) / 100."""
+    run, tags = folder / "run", np.array(tags, np.int8)
+    photos = [Photo(name, folder / "photos" / name) for name in names]
+    run.mkdir()
+    with table_writer(run / "photos.csv", ["file", "source", "mask", *(f"quality:{c}" for c in classes)]) as write:
+        for n, (photo, row) in enumerate(zip(photos, tags, strict=True)):
+            photo.path.parent.mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", (80, 60), "grey").save(photo.path, "JPEG")
+            mask, quality = np.zeros((60, 80), np.uint8 if len(classes) < 255 else np.uint16), [""] * len(classes)
+            if row.max() > 0:
+                mask[:, :40], quality[row.argmax()] = row.argmax() + background, (n + 1) / 100
+            write_mask(run / "masks" / f"{n}.png", mask)
+            write([photo.name, str(photo.path), f"masks/{n}.png", *quality])
+    write_audit(run / "audit.csv", [Finding(*finding) for finding in findings])
+    facts = {"photos": 1, "masks": 1, "quality": 0.5, "precision": 0.75, "recall": None}
+    plain = {"method": "fused", "background": background, "photos": len(names), "settings": {}, "versions": {}}
+    plain |= dict.fromkeys(("blank_masks", "flagged_tags", "flagged_photos"), 0)
+    plain |= {"classes": dict.fromkeys(classes, facts), "left_out": {}, "skipped": {}, "warnings": []}
+    (run / "run.json").write_text(json.dumps(plain | record))
+    return run, Dataset(photos, tuple(classes), tags)
