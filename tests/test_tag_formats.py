@@ -22,6 +22,7 @@ from tagseg.io.tags import read_tags
         {"images/0/1.jpg": "0", "images/1/1.jpg": "1"},
         {"2019/1.jpg": "2019", "cat/1.jpg": "cat"},
         {"cat/1.jpg": "cat"},
+        {"photos/1.jpg": "photos", "drawings/1.jpg": "drawings"},
     ],
 )
 def test_class_folders(tmp_path, expected):
@@ -36,6 +37,11 @@ def test_photos_outside_the_class_folders_are_named_and_are_no_negatives(tmp_pat
     dataset = read_tags(tmp_path)
     assert given(dataset, tmp_path) == {"train/good/1.jpg": "good", "test/crack/1.jpg": "crack"}
     assert set(dataset.skipped) == {"test/2.jpg", "ground_truth/crack/1.png", "3.jpg"}
+
+
+def test_masks_beside_the_photos_are_no_photos(tmp_path):
+    photos(tmp_path, "cover.jpg", "set/cat/images/1.jpg", "set/cat/masks/1.png", "set/dog/images/1.jpg")
+    assert read(tmp_path) == {"set/cat/images/1.jpg": "cat", "set/dog/images/1.jpg": "dog"}
 
 
 def test_a_photo_copied_into_two_folders_has_two_tags(tmp_path):

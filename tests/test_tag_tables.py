@@ -29,6 +29,7 @@ def folder(tmp_path):
         'file;tags\na.jpg;"cat;dog"\nb.jpg;dog\n001.jpg;\n',
         "file;tags\na.jpg;cat;dog\nb.jpg;dog\n001.jpg;\n",
         ' file , tags \n a.jpg , "cat ; dog" \n  \n "b.jpg" ,dog\n001.jpg, \n',
+        "id,label\na,cat\na,dog\nb,dog.\nb,ｄｏｇ\n001,\n",
         "id,label\na,cat\na,dog\nb,dog\n001,\n",
         "My photos,,\nName,Export 3,\n\nid,cat,dog\na,1,1\nb,0,1\n001,0,0\nTotal,1,2\n",
         "sep=;\nfile;cat;dog\n;-;-\na.jpg;1.0;TRUE\nb.jpg;0;x\n001.jpg;;no\n",

@@ -56,7 +56,8 @@ def parse_json(text: str, path: Path, line: int = 1, keep: Callable[[dict[str, A
         return json.loads(text, object_hook=keep)
     except (ValueError, RecursionError) as error:
         line += getattr(error, "lineno", 1) - 1
-        cause = getattr(error, "msg", error) if text.strip() else "the file is empty"
+        near = text[max(getattr(error, "pos", 0) - 15, 0) :][:30].strip()
+        cause = f"{getattr(error, 'msg', error)}, near {near!r}" if text.strip() else "the file is empty"
         raise TagsegError(f"{path}, line {line}, is not valid JSON: {cause}. Fix it, or export it again.") from None
 
 

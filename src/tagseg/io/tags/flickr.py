@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tagseg.errors import TagsegError
 from tagseg.io.photos import walk_photos
+from tagseg.io.tags.cells import tags_in
 from tagseg.io.tags.files import read_json, shaped_as
 from tagseg.io.tags.listing import Entry, Listing
 from tagseg.parallel.progress import track
@@ -32,7 +33,7 @@ def read_flickr(root: Path, files: Sequence[Path]) -> Listing:
         matched.add(number)
         try:
             with shaped_as("Flickr", records[number]):
-                tags = [str(tag["tag"]) for tag in read_json(records[number]).get("tags") or ()]
+                tags = tags_in(read_json(records[number]).get("tags"))
             entries.append(Entry(name, tags, path=str(photo)))
         except TagsegError as error:
             entries.append(Entry(name, problem=str(error)))

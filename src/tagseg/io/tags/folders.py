@@ -7,11 +7,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 
 from tagseg.io.tags.listing import Entry, Listing, key
-from tagseg.io.tags.locate import PHOTO_FOLDERS
+from tagseg.io.tags.locate import PHOTO_FOLDERS, TAG_FOLDERS
 
 _SPLIT = re.compile(
     r"(\w+_)?(train(ing|val)?|val(id|idation)?|test(ing)?|dev|eval|holdout|pred|unlabell?ed)([ _-]?(set|data|\d+))?"
 )
+_MASKS = TAG_FOLDERS | {"masks", "mask", "gt", "ground_truth"}
 Parts = tuple[str, ...]
 
 
@@ -44,13 +45,9 @@ def read_folders(entries: Sequence[Entry]) -> Listing:
 
 def _classes(folders: set[Parts]) -> dict[Parts, str]:
     """The class of each folder that holds photos: the first name below any wrapper and any split."""
-    paths = {folder: tuple(name for name in folder if name.lower() not in PHOTO_FOLDERS) for folder in folders}
+    paths = _without_containers(folders)
     # An archive often unpacks into one folder that holds everything.
-    while (
-        len({path[:1] for path in paths.values()}) == 1
-        and len(set(paths.values())) > 1
-        and all(len(path) > 1 for path in paths.values())
-    ):
+    while len(inner := set(paths.values()) - {()}) > 1 and len({path[0] for path in inner}) == 1 < min(map(len, inner)):
         paths = {folder: path[1:] for folder, path in paths.items()}
     tops = {path[0] for path in paths.values() if path}
     splits = set(filter(is_split, tops))
@@ -59,6 +56,20 @@ def _classes(folders: set[Parts]) -> dict[Parts, str]:
     if (splits == tops and (nested or len(splits) > 1)) or (nested and len(splits) > 1):
         return {folder: _below_split(path) if path and path[0] in splits else "" for folder, path in paths.items()}
     return {folder: path[0] if path else "" for folder, path in paths.items()}
+
+
+def _without_containers(folders: set[Parts]) -> dict[Parts, Parts]:
+    """Each folder's path less names such as `images`, which are classes only beside others, as `photos` is beside
+    `drawings`. A `masks` folder beside `images` has no path."""
+    containers = {folder[:-1] for folder in folders if folder and folder[-1].lower() in PHOTO_FOLDERS}
+    masks = {folder for folder in folders if folder and folder[:-1] in containers and folder[-1].lower() in _MASKS}
+    varied = {folder[:-1] for folder in folders - masks if folder and folder[-1].lower() not in PHOTO_FOLDERS}
+
+    def path(folder: Parts) -> Parts:
+        kept = tuple(name for name in folder[:-1] if name.lower() not in PHOTO_FOLDERS)
+        return kept + folder[-1:] if folder[:-1] in varied else kept
+
+    return {folder: () if folder in masks else path(folder) for folder in folders}
 
 
 def _below_split(path: Parts) -> str:

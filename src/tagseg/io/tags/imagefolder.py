@@ -8,7 +8,7 @@ from typing import Any
 
 from tagseg.errors import TagsegError
 from tagseg.io.tags.cells import tags_in
-from tagseg.io.tags.files import check_rows, open_text, parse_json
+from tagseg.io.tags.files import check_rows, head, open_text, parse_json, read_json
 from tagseg.io.tags.listing import Listing
 from tagseg.io.tags.table import SAMPLE, read_rows
 
@@ -16,6 +16,8 @@ from tagseg.io.tags.table import SAMPLE, read_rows
 def read_json_lines(path: Path) -> Listing:
     check_rows(path)
     with open_text(path) as file:
+        if head(path).lstrip().startswith("["):  # One array, under the name of a file of lines.
+            return read_records(path, [(1, read_json(path))])
         lines = ((number, line.strip()) for number, line in enumerate(file, 1) if line.strip())
         return read_records(path, ((number, parse_json(line, path, number)) for number, line in lines))
 

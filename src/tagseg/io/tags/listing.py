@@ -56,12 +56,16 @@ class Listing:
 
     @cached_property
     def spellings(self) -> dict[str, str]:
-        """For the key of each tag, its commonest spelling; on a tie, the one in lower case."""
+        """For the key of each tag, its commonest spelling; on a tie, the plainest, in lower case."""
         counts: Counter[str] = Counter()
         for tag, count in Counter(tag for entry in self.entries for tag in entry.tags).items():
             counts[clean(tag)] += count
         counts.update(dict.fromkeys(map(clean, self.spare), 0))
-        return {key(name): name for name in sorted(counts, key=lambda name: (counts[name], name)) if name}
+        return {
+            key(name): name
+            for name in sorted(counts, key=lambda name: (counts[name], -len(name), name.isascii(), name))
+            if name
+        }
 
     @cached_property
     def size(self) -> int:
@@ -104,5 +108,6 @@ def clean(text: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def key(text: str) -> str:
-    """What all spellings of a tag share."""
-    return clean(text.casefold())
+    """What all spellings of a tag share: in any letter case or width, and with or without a full stop."""
+    folded = clean(unicodedata.normalize("NFKC", text).casefold())
+    return folded.rstrip(". ") or folded
