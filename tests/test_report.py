@@ -98,6 +98,7 @@ def test_the_page_shows_figures_warnings_evidence_and_correlations(show, tmp_pat
     assert page.locator(".class").first.locator("dd").all_inner_texts() == ["50%", "75%", "–"]
     assert page.locator("#pairs td").all_inner_texts() == ["cat", "dog", "1", "0.75"]
     assert page.locator(".fix .score").all_inner_texts() == ["0.99", "0.95", "0.80", "0.70"]
+    assert "Tagged cat, dog\n\nMask shows cat\n" in page.locator(".fix").nth(1).inner_text()
     frame, box = (page.locator(f".fix {part}").first.bounding_box() for part in (".frame", ".box"))
     scale = frame["width"] / 80
     placed = box["x"] - frame["x"], box["y"] - frame["y"], box["width"], box["height"]
@@ -156,17 +157,17 @@ def test_keys_work_across_pages_where_photos_come_from_disk(show, tmp_path, monk
 
 
 def test_awkward_names_stay_text_in_the_page_and_the_table(show, tmp_path):
-    classes = sorted(["<b>x</b>", "=1+1", "a/b", "../x", 'a, "b"', "a|b", "</script><!--", "{{ 7*7 }}", "猫", "o x"])
+    classes = sorted(["<b>x</b>", "=1+1", "a/b", "../x", 'a, "b"', "a|b", "</script><!--", "{{ 7*7 }}", "猫", "o;x"])
     names = [f"<img src=x onerror=alert({n})>, 'é\".jpg" for n in range(len(classes))]
     tags = np.eye(len(classes))
-    tags[0, -1] = 1
+    tags[0, -1] = tags[1, classes.index("=1+1")] = 1
     fixes = [(name, tag, "wrong", 0.6, None) for name, tag in zip(names, classes, strict=True)]
     words = {"warnings": ["<b>x</b>"], "left_out": {"<b>x</b>": "<b>x</b>"}}
     page = show(*make_run(tmp_path, names, classes, tags, fixes, **words))
     assert page.locator(".class h3").all_inner_texts() == page.locator(".fix .name").all_inner_texts() == classes
     assert page.locator(".fix .path").all_inner_texts() == names and not page.locator("b:text-is('x')").count()
     table = download(page, tmp_path)
-    assert '"\'=1+1;"' in table.read_text(encoding="utf-8")
+    assert not re.search(r'(^|;|jpg",)"?=1', table.read_text(encoding="utf-8"))
     read = read_tags(table)
     assert [photo.path.name for photo in read.photos] == names
     assert (read.tags[:, [read.classes.index(name) for name in classes]] == tags).all()

@@ -44,6 +44,7 @@ def write_report(run: Path, dataset: Dataset) -> None:
         "separator": os.sep,
         "flagged": FLAGGED,
         "classes": classes,
+        "masked": masks.classes(len(dataset.photos)),
         "pictures": draw_pictures(wanted, dataset, masks, palette, background=record["background"]),
     }
     pages = Environment(loader=PackageLoader(__name__, "page"), autoescape=True, undefined=StrictUndefined)

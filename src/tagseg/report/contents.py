@@ -43,6 +43,14 @@ class Masks:
     quality: list[dict[int, float]]
     """For each class, by row, in the masks that hold it."""
 
+    def classes(self, photos: int) -> list[list[int]]:
+        """For each row, the classes in its mask."""
+        found: list[list[int]] = [[] for _ in range(photos)]
+        for k, rows in enumerate(self.quality):
+            for row in rows:
+                found[row].append(k)
+        return found
+
 
 def read_masks(run: Path, dataset: Dataset) -> Masks:
     rows, masks = _rows(dataset), Masks({}, [{} for _ in dataset.classes])

@@ -46,9 +46,13 @@ function cell(text) {
   return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
-// A lone name ends in the separator if it holds anything that a reader could take for another.
+// A lone name ends in the separator if it holds anything that a reader could take for another. The list is JSON
+// where `;` would cut a name in two, or would start a formula in a spreadsheet that splits its cells there.
 function tagList(tags) {
   const names = [...tags].sort((a, b) => a - b).map((tag) => data.classes[tag].name);
+  if (names.some((name) => name.includes(";")) || /;[=+\-@]/.test(names.join(";"))) {
+    return JSON.stringify(names).replaceAll(";", "\\u003b");
+  }
   return names.join(";") + (names.length === 1 && /[^\p{L}\p{N}_]/u.test(names[0]) ? ";" : "");
 }
 

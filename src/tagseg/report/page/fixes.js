@@ -7,7 +7,6 @@ let cursor = 0; // The place in the filtered list where the keys go on.
 
 function fixCard(fix, place) {
   const name = data.classes[fix.tag].name;
-  const names = data.tags[fix.photo].map((tag) => data.classes[tag].name).join(", ");
   const button = (label, decision) => {
     const onclick = () => {
       decide([fix], decisions[fix.index] === decision ? UNDECIDED : decision);
@@ -28,7 +27,8 @@ function fixCard(fix, place) {
       make("span", { className: "name" }, name),
       make("span", { className: "score", title: `Score ${fix.score}` }, (Math.floor(100 * fix.score + 1e-6) / 100).toFixed(2)),
     ),
-    make("p", { title: names }, names ? `Tagged ${names}` : "No tags"),
+    make("p", {}, `Tagged ${listed(data.tags[fix.photo])}`),
+    make("p", {}, `Mask shows ${listed(data.masked[fix.photo])}`),
     make("p", { className: "path", title: data.photos[fix.photo] }, make("bdi", {}, data.photos[fix.photo])),
     make("div", { className: "choice" }, button("Accept", ACCEPTED), button("Reject", REJECTED)),
   );

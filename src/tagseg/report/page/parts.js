@@ -4,6 +4,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const count = (n) => n.toLocaleString("en");
 const percent = (share) => (share === null ? "–" : `${Math.round(100 * share)}%`);
+const listed = (tags) => tags.map((tag) => data.classes[tag].name).join(", ") || "nothing";
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -54,9 +55,8 @@ function picture(photo, tag, box, large) {
 function thumbnail(photo, tag, box = []) {
   const onclick = () => {
     const viewer = byId("viewer");
-    const names = data.tags[photo].map((k) => data.classes[k].name).join(", ") || "nothing";
     viewer.querySelector("div").replaceChildren(picture(photo, tag, box, true));
-    viewer.querySelector("form span").textContent = `${data.photos[photo]}, tagged ${names}`;
+    viewer.querySelector("form span").textContent = `${data.photos[photo]}, tagged ${listed(data.tags[photo])}`;
     viewer.showModal();
   };
   const properties = { type: "button", className: "thumbnail", title: data.photos[photo], onclick };

@@ -1,0 +1,96 @@
+"""Time writing `report.html` and using it in Chromium, on a made-up run over real photos.
+
+    python benchmarks/report.py PHOTOS --photos 100000 --classes 300
+
+The JPEGs in the folder PHOTOS are repeated through links. Each has three tags, and five rows in the audit.
+"""
+
+import argparse
+import json
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from playwright.sync_api import sync_playwright
+
+from tagseg.audit import Finding, write_audit
+from tagseg.io.photos import photo_size
+from tagseg.report import write_report
+from tagseg.types import Dataset, Photo
+
+
+def make_run(folder: Path, source: Path, count: int, classes: int) -> Dataset:
+    random, files = np.random.default_rng(0), sorted(source.glob("*.jpg"))[:count]
+    names = tuple(f"class {k}" for k in range(classes))
+    for k, file in enumerate(files):
+        mask = Image.new("L" if classes < 255 else "I;16", photo_size(file))
+        ImageDraw.Draw(mask).ellipse((40, 40, mask.width, mask.height), k % classes + 1)
+        mask.save(folder / f"{k}.png", compress_level=1)
+    for copy in range(-(-count // len(files))):
+        (folder / f"copy{copy}").symlink_to(source.resolve())
+    photos, tags, findings = [], np.zeros((count, classes), np.int8), []
+    with (folder / "photos.csv").open("w") as table:
+        columns = (f"{what}:{name}" for what in ("score", "area", "quality") for name in names)
+        print("file,source,mask,quality", *columns, sep=",", file=table)
+        for row in range(count):
+            copy, k = divmod(row, len(files))
+            photos.append(photo := Photo(name := f"copy{copy}/{files[k].name}", folder / name))
+            tags[row, [k % classes, *random.integers(classes, size=2)]] = 1
+            quality = "," * (k % classes) + f"{random.random():.3f}" + "," * (classes - 1 - k % classes)
+            print(f"{name},{photo.path},{k}.png,0.5,{'0.0012,' * classes}{'0,' * classes}{quality}", file=table)
+            for tag in random.choice(classes, 5, replace=False):
+                issue = "wrong" if tags[row, tag] else "missing"
+                findings.append(Finding(name, names[tag], issue, 0.02 + 0.98 * random.random() ** 4, (20, 30, 99, 99)))
+    write_audit(folder / "audit.csv", findings)
+    facts = {"photos": 1, "masks": 1, "quality": 0.5, "precision": 0.5, "recall": 0.5}
+    record = {"method": "fused", "background": True, "photos": count, "classes": dict.fromkeys(names, facts)}
+    record |= dict.fromkeys(("blank_masks", "flagged_tags", "flagged_photos"), 0)
+    record |= {key: {} for key in ("settings", "versions", "left_out", "skipped", "warnings")}
+    (folder / "run.json").write_text(json.dumps(record))
+    return Dataset(photos, names, tags)
+
+
+def use(report: Path) -> None:
+    """Print the CPU time that the page's thread spends on each step."""
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        meter = page.context.new_cdp_session(page)
+        meter.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def download() -> None:
+            with page.expect_download():
+                page.click("#download")
+
+        before = 0.0
+        for step, act in {
+            "open": lambda: page.goto(report.as_uri()),
+            "filter": lambda: page.check("[name=unsure]"),
+            "accept in bulk": lambda: page.click("[name=accept]"),
+            "reject one": lambda: page.click(".choice button:last-child"),
+            "download": download,
+        }.items():
+            act()
+            spent = next(
+                m["value"] for m in meter.send("Performance.getMetrics")["metrics"] if m["name"] == "ThreadTime"
+            )
+            print(f"{step:<16}{spent - before:6.2f} s")
+            before = spent
+        print(page.inner_text("#tally"))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="PHOTOS")
+    parser.add_argument("--photos", type=int, default=2000)
+    parser.add_argument("--classes", type=int, default=20)
+    asked = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        run = Path(temporary)
+        dataset = make_run(run, asked.folder, asked.photos, asked.classes)
+        start = time.process_time()
+        write_report(run, dataset)
+        print(f"{'write':<16}{time.process_time() - start:6.2f} s, {(run / 'report.html').stat().st_size / 1e6:.1f} MB")
+        use(run / "report.html")
