@@ -1,35 +1,131 @@
 """The one training loop."""
 
-from collections.abc import Callable, Iterator
+import logging
+import pickle
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR, LRScheduler, OneCycleLR
 
-from tagseg.features.runtime import mixed_precision
+from tagseg.errors import TagsegError
+from tagseg.features.runtime import DEVICE, mixed_precision
+from tagseg.io.atomic import new_file
+from tagseg.parallel import ranks
 from tagseg.parallel.progress import track
+
+log = logging.getLogger("tagseg")
+
+SAVE_SECONDS = 20.0
+"""The most work that a kill can cost."""
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch for this block, and leave the caller's random state as it was."""
-    with torch.random.fork_rng():
+    with torch.random.fork_rng([torch.cuda.current_device()] if DEVICE.type == "cuda" else []):
         torch.manual_seed(seed)
         yield
 
 
 def train(
-    model: nn.Module, loss: Callable[[], Tensor], *, steps: int, what: str, rate: float = 3e-3, decay: float = 0.05
-) -> None:
-    """Minimise `loss`, which draws its own batch, with AdamW and one cycle. The model ends in eval mode."""
-    optimiser = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], weight_decay=decay, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=max(steps, 10), pct_start=0.2)
+    model: nn.Module,
+    loss: Callable[[], Tensor],
+    *,
+    steps: int,
+    what: str,
+    rate: float = 3e-3,
+    decay: float = 0.05,
+    sgd: bool = False,
+    boosts: Mapping[nn.Module, float] | None = None,
+    checkpoint: Path | None = None,
+    shared: bool = False,
+) -> Tensor:
+    """Minimise `loss`, which draws its own batch, and return each step's value. The model ends in eval mode.
+
+    The optimiser is AdamW with one cycle or, with `sgd`, momentum 0.9 and a rate that falls tenfold after each third.
+    `boosts` multiplies the rate of some of the model's layers.
+
+    Training goes on from `checkpoint` if that file exists, exactly so if `loss` draws from torch's generator alone.
+    With `shared`, the processes of `torchrun` average their gradients, and `loss` takes its rank's part of a batch.
+    """
+    parameters = [p for p in model.parameters() if p.requires_grad]
+    optimiser, schedule = _optimiser(parameters, boosts or {}, steps, rate, decay, sgd)
+    scaler = torch.amp.GradScaler(enabled=mixed_precision().fast_dtype == torch.float16)
+    parts = {"model": model, "optimiser": optimiser, "schedule": schedule, "scaler": scaler}
+    losses = torch.zeros(steps, device=parameters[0].device)
+    first = _resume(checkpoint, parts, losses, what) if checkpoint and checkpoint.exists() else 0
+    if shared:
+        ranks.average(parameters)
+    saves, saved = not shared or ranks.join()[0] == 0, time.monotonic()
+
     model.train()
-    for _ in track(range(steps), what):
+    for step in track(range(first, steps), what):
         optimiser.zero_grad()
         with mixed_precision():
             value = loss()
-        value.backward()
-        optimiser.step()
+        scaler.scale(value).backward()
+        losses[step] = value.detach()
+        if shared:
+            ranks.average([losses[step], *(p.grad for p in parameters if p.grad is not None)])
+        scaler.step(optimiser)
+        scaler.update()
         schedule.step()
+        if checkpoint and saves and time.monotonic() - saved >= SAVE_SECONDS:
+            _check(parameters, what, rate)
+            _save(checkpoint, parts, losses[: step + 1])
+            saved = time.monotonic()
+    _check(parameters, what, rate)
     model.eval()
+    return losses.cpu()
+
+
+def _optimiser(
+    parameters: list[nn.Parameter], boosts: Mapping[nn.Module, float], steps: int, rate: float, decay: float, sgd: bool
+) -> tuple[torch.optim.Optimizer, LRScheduler]:
+    boost = {p: factor for layer, factor in boosts.items() for p in layer.parameters()}
+    rates = {p: rate * boost.get(p, 1) for p in parameters}
+    distinct = sorted(set(rates.values()))
+    groups = [{"params": [p for p in parameters if rates[p] == value], "lr": value} for value in distinct]
+    if sgd:
+        descent = torch.optim.SGD(groups, momentum=0.9, weight_decay=decay)
+        return descent, LambdaLR(descent, lambda step: 0.1 ** (3 * step // max(steps, 1)))
+    adam = torch.optim.AdamW(groups, weight_decay=decay, fused=True)
+    return adam, OneCycleLR(adam, distinct, total_steps=max(steps, 10), pct_start=0.2)
+
+
+def _check(parameters: list[nn.Parameter], what: str, rate: float) -> None:
+    if not all(p.isfinite().all() for p in parameters):
+        raise TagsegError(f"{what} diverged at the learning rate {rate:g}. Set a lower rate.")
+
+
+def _save(path: Path, parts: Mapping[str, Any], losses: Tensor) -> None:
+    state = {name: part.state_dict() for name, part in parts.items()}
+    state |= {"losses": losses, "random": torch.get_rng_state()}
+    if DEVICE.type == "cuda":
+        state["cuda random"] = torch.cuda.get_rng_state()
+    with new_file(path) as draft, draft.open("wb") as file:
+        torch.save(state, file)
+
+
+def _resume(path: Path, parts: Mapping[str, Any], losses: Tensor, what: str) -> int:
+    """Restore what `_save` wrote, and return the number of steps done."""
+    try:
+        state = torch.load(path, "cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+        log.warning("The checkpoint %s is damaged, so this step starts again.", path)
+        return 0
+    for name, part in parts.items():
+        if state[name]:  # A scaler that was off has no state.
+            part.load_state_dict(state[name])
+    torch.set_rng_state(state["random"])
+    if DEVICE.type == "cuda" and "cuda random" in state:
+        torch.cuda.set_rng_state(state["cuda random"])
+    done = len(state["losses"])
+    losses[:done] = state["losses"]
+    log.warning("%s resumes at step %d of %d.", what, done, len(losses))
+    return done
