@@ -1,9 +1,12 @@
 import json
+import sys
 import zipfile
+from types import SimpleNamespace
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import numpy as np
+import onnx
 import pytest
 import yaml
 from masksets import LABELS, blocks, write_masks, write_photos, write_run
@@ -162,7 +165,8 @@ def test_turned_photos_are_copied_upright(tmp_path):
 def test_poor_masks_are_left_out(run, tmp_path):
     result = CliRunner().invoke(app, ["export", str(run), "--to=voc", "-o", str(tmp_path / "o"), "--min-quality=0.5"])
     assert "Wrote 2 masks" in result.stdout
-    assert (tmp_path / "o/ImageSets/Segmentation/default.txt").read_text() == "a\nc\n"
+    for task in ("Segmentation", "Main"):
+        assert (tmp_path / f"o/ImageSets/{task}/default.txt").read_text() == "a\nc\n"
 
 
 def test_unsure_pixels_are_borders_and_poor_classes(tmp_path):
@@ -222,3 +226,19 @@ def test_many_classes_need_coco(tmp_path):
         export(masks, tmp_path / "out", to="voc")
     export(masks, tmp_path / "o.json", to="coco")
     assert evaluate(masks, tmp_path / "o.json")["iou"] == {"background": 100, "252": 100, "296": 100}
+
+
+def test_a_model_file_stays_valid_and_replaces_no_other(tmp_path, monkeypatch):
+    def write_onnx(model, path, *, stage):
+        onnx.save(onnx.ModelProto(doc_string=stage, metadata_props=[{"key": "labels", "value": "[]"}]), path)
+
+    monkeypatch.setitem(sys.modules, "tagseg.export.onnx", SimpleNamespace(write_onnx=write_onnx))
+    monkeypatch.setitem(sys.modules, "tagseg.model", SimpleNamespace(load=str))
+    out = tmp_path / "model.onnx"
+    for stage in ("first", "second"):
+        export(tmp_path / "run", out, to="onnx", stage=stage)
+        saved = onnx.load(out)
+        assert (saved.doc_string, saved.metadata_props[0].key) == (stage, "labels")
+    write_onnx(None, out, stage="mine")
+    with pytest.raises(TagsegError, match="did not write"):
+        export(tmp_path / "run", out, to="onnx")

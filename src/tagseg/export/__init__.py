@@ -9,7 +9,7 @@ from pathlib import Path
 from tagseg.errors import TagsegError
 from tagseg.export import coco, label_studio, ultralytics, voc
 from tagseg.export.items import Items
-from tagseg.export.target import export_folder, write_zip
+from tagseg.export.target import BLANK_SEAL, export_folder, sealed_file, write_zip
 from tagseg.io.truth import open_masks
 from tagseg.io.truth.masks import MaskSet, some
 from tagseg.types import PathLike
@@ -130,8 +130,15 @@ def _write(to: str, folder: Path, items: Items, out: Path, val_share: float) -> 
 
 
 def _export_model(source: Path, out: Path, stage: str | None) -> Exported:
+    from onnx import ModelProto
+
     from tagseg.export.onnx import write_onnx
     from tagseg.model import load
 
-    write_onnx(load(source), out, stage=stage)
+    model, seal = load(source), ModelProto()
+    seal.metadata_props.add(key="checksum", value=BLANK_SEAL)
+    with sealed_file(out) as draft:
+        write_onnx(model, draft, stage=stage)
+        with draft.open("ab") as file:
+            file.write(seal.SerializeToString())  # Protocol buffers that follow one another merge.
     return Exported("It takes pixels and gives a mask, in any ONNX runtime.")

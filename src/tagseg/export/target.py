@@ -22,16 +22,23 @@ TAIL = 64
 def export_folder(out: Path, inputs: Iterable[Path]) -> Iterator[Path]:
     """Yield a folder to fill. If the block ends well, it becomes `out` in the form that the suffix asks for."""
     if out.suffix.lower() not in (".zip", ".json"):
-        with new_folder(out, "export", inputs=inputs) as output:
+        with new_folder(out, "folder of exported masks", inputs=inputs) as output:
             yield output.draft
         return
-    _check(out)
-    with new_file(out) as draft, TemporaryDirectory(WORK_SUFFIX, ".", out.parent) as folder:
+    with sealed_file(out) as draft, TemporaryDirectory(WORK_SUFFIX, ".", out.parent) as folder:
         yield Path(folder)
         if out.suffix.lower() == ".zip":
             write_zip(draft, Path(folder), Path(folder).rglob("*"))
         else:
             next(Path(folder).rglob("*.json")).replace(draft)
+
+
+@contextmanager
+def sealed_file(out: Path) -> Iterator[Path]:
+    """Yield a path for a file with `BLANK_SEAL` near its end. It replaces `out`, if that is as tagseg wrote it."""
+    _check(out)
+    with new_file(out) as draft:
+        yield draft
         at, _, seal = _seal(draft)
         with draft.open("r+b") as file:
             file.seek(at)
@@ -62,6 +69,8 @@ def _seal(path: Path) -> tuple[int, bytes | None, bytes]:
 
 
 def _check(out: Path) -> None:
+    if out.is_dir():
+        raise TagsegError(f"{out} is a folder, and this writes one file. Name a file with -o.")
     if out.exists():
         _, found, expected = _seal(out) if out.is_file() else (0, None, b"")
         if found != expected:

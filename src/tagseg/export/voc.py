@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,21 @@ PALETTE = (_BITS @ [128, 64, 32]).astype(np.uint8)
 """(256, 3) VOC's colours: a value's bits are dealt to red, green and blue in turn, from their high bits down."""
 
 
-def write_voc(folder: Path, items: Items, *, jpeg: bool = True) -> dict[str, list[int]]:
-    """Write the data set, and give each name in its label map with its colour."""
+def write_voc(folder: Path, items: Items) -> None:
+    _write_segmentation(folder, items, jpeg=True)
+    # Datumaro's `voc` reader looks for this list alone.
+    shutil.copytree(folder / "ImageSets/Segmentation", folder / "ImageSets/Main")
+
+
+def write_cvat(folder: Path, items: Items) -> None:
+    """VOC, and the labels as the Raw tab of a CVAT task takes them."""
+    colours = _write_segmentation(folder, items, jpeg=False)
+    labels = [{"name": name, "color": f"#{bytes(rgb).hex()}", "attributes": []} for name, rgb in colours.items()]
+    (folder / "labels.json").write_text(json.dumps(labels, indent=1), encoding="utf-8")
+
+
+def _write_segmentation(folder: Path, items: Items, *, jpeg: bool) -> dict[str, list[int]]:
+    """Write the masks and photos, and give each name in the label map with its colour."""
     shift = 1 - items.first_class  # The background comes first, even for a model that has none.
     items.need_bytes(shift)
     listing = folder / "ImageSets/Segmentation/default.txt"
@@ -41,10 +55,3 @@ def write_voc(folder: Path, items: Items, *, jpeg: bool = True) -> dict[str, lis
     lines = "".join(f"{name}:{red},{green},{blue}::\n" for name, (red, green, blue) in colours.items())
     (folder / LABEL_MAP).write_text(lines, encoding="utf-8", newline="\n")
     return colours
-
-
-def write_cvat(folder: Path, items: Items) -> None:
-    """VOC, and the labels as the Raw tab of a CVAT task takes them."""
-    colours = write_voc(folder, items, jpeg=False)
-    labels = [{"name": name, "color": f"#{bytes(rgb).hex()}", "attributes": []} for name, rgb in colours.items()]
-    (folder / "labels.json").write_text(json.dumps(labels, indent=1), encoding="utf-8")

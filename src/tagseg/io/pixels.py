@@ -86,11 +86,11 @@ def from_array(array: Array) -> Image.Image:
     return Image.fromarray(eight_bit(samples[..., 0] if samples.shape[2] == 1 else samples))
 
 
-def has_deep_colour(image: ImageFile.ImageFile) -> bool:
+def has_deep_colour(image: Image.Image) -> bool:
     """Whether this unloaded file has 16-bit colour, of which Pillow keeps only the high bytes."""
-    return image.format in ("PNG", "TIFF") and all(
-        _packing(tile.args).startswith(("RGB;16", "RGBA;16", "RGBX;16")) for tile in image.tile
-    )
+    if not isinstance(image, ImageFile.ImageFile) or image.format not in ("PNG", "TIFF"):
+        return False
+    return all(_packing(tile.args).startswith(("RGB;16", "RGBA;16", "RGBX;16")) for tile in image.tile)
 
 
 def deep_colour(image: ImageFile.ImageFile, twin: ImageFile.ImageFile) -> Image.Image:

@@ -29,7 +29,7 @@ def open_masks(path: PathLike) -> MaskSet:
     if found is None:
         raise TagsegError(
             f"{path} is not a set of masks. tagseg reads index PNGs beside a {CLASSES} (copy it along with them), "
-            f"VOC and CVAT with their {VOC_MASKS} folder, and COCO's JSON."
+            "VOC, CVAT's \"Segmentation mask 1.1\", and COCO's JSON."
         )
     if not found.masks:
         raise TagsegError(f"{path} names classes and holds no masks. Masks are PNG files, or a COCO file's images.")
@@ -42,7 +42,7 @@ def _open(home: Path) -> MaskSet | None:
     names = list_files(home)
     voc = {name.partition(f"{VOC_MASKS}/")[0] for name in names if f"/{VOC_MASKS}/" in f"/{name}"}
     own = {name.removesuffix(CLASSES) for name in names if f"/{name}".endswith(f"/{CLASSES}")} - voc
-    if outermost := own & {""} or own & {"masks/"}:
+    if outermost := own & {"masks/"} or own & {""}:
         return read_own(home, names, outermost.pop())
     if len(folders := sorted(voc or own)) > 1:
         raise TagsegError(f"{home} holds several sets of masks: {some([f or '.' for f in folders])}. Name one.")

@@ -34,7 +34,7 @@ def pair(masks: Sequence[Mask], names: Sequence[str], paths: Sequence[Path]) -> 
         for mask in masks:
             name, key = mask.name[cut:], _key(mask.name[cut:])
             ways = ("source", str(mask.source)), ("exact", name), ("name", key), ("file", key + fold(mask.suffix))
-            fits = [places.get(way, ()) for way in (*ways, ("file", key), ("stem", key))]
+            fits = [places.get(way, []) for way in (*ways, ("file", key), ("stem", key))]
             rank = next((rank for rank, found in enumerate(fits) if len(found) == 1), None)
             if rank is not None:
                 claims[fits[rank][0]].append((rank, mask))
