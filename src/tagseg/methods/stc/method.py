@@ -1,0 +1,204 @@
+"""The three stages in order (sections 3.1 and 3.2)."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from tagseg.errors import TagsegError
+from tagseg.features.runtime import BATCH, DEVICE
+from tagseg.io.atomic import new_file
+from tagseg.io.truth.masks import some
+from tagseg.learning.saliency import match_maps
+from tagseg.learning.trainer import seeded
+from tagseg.methods.base import Job, Stage
+from tagseg.methods.stc.networks import ENCODER, Dcnn, DinoDcnn, LargeFov
+from tagseg.methods.stc.patches import Evidence, tag_shares, weigh_tags
+from tagseg.methods.stc.segmenter import StcSegmenter
+from tagseg.methods.stc.settings import STAGES, Settings
+from tagseg.methods.stc.simple import choose_simple
+from tagseg.methods.stc.targets import Labeller, best_shifts
+from tagseg.methods.stc.training import Lesson
+from tagseg.parallel import ranks
+from tagseg.parallel.progress import track
+from tagseg.parallel.threads import in_threads
+from tagseg.types import BACKGROUND, Array
+
+CALIBRATING_MASKS = 500
+LOSS_POINTS = 10
+
+
+@dataclass(frozen=True)
+class Stc(Settings):
+    """Simple to complex: I-DCNN learns from saliency, E-DCNN from I-DCNN, and P-DCNN from E-DCNN on all photos."""
+
+    @classmethod
+    def presets(cls) -> Mapping[str, Self]:
+        return {
+            "fast": cls(epochs=0.2, max_steps=200),
+            "default": cls(),
+            "best": cls(frozen_blocks=8, warm_steps=1500, epochs=4, max_steps=8000),
+            "paper": cls(
+                evidence=False,
+                network="largefov",
+                side=330,
+                crop=321,
+                epochs=15,
+                max_steps=0,
+                sgd=True,
+                rate=1e-3,
+                classifier_boost=10,
+                decay=5e-4,
+                balance=0,
+                crf_iterations=10,
+            ),
+        }
+
+    def fit(self, job: Job) -> Iterator[Stage]:
+        if not job.background:
+            raise TagsegError(
+                "The stc method needs a background: it learns by telling salient objects from what is round them. "
+                "Drop --no-background, or choose --method fused or crf."
+            )
+        own, job = len(job.dataset.photos), _pooled(job)
+        tags, (rank, processes) = job.dataset.tags, ranks.join()
+        maps = match_maps(job.saliency, job.dataset.photos) if job.saliency else {}
+        if processes > 1:
+            for _ in job.features(ENCODER, range(rank, len(tags), processes), "Encoding photos"):
+                pass
+            ranks.wait()
+        labeller = Labeller(job, self, Evidence.learn(job, self.evidence_steps), maps)
+        simple = self._simple_rows(labeller, own)
+        held_out = labeller.evidence.held_out(job, own)
+        beliefs = dict(enumerate(weigh_tags(held_out, tags[:own], tag_shares(tags[:own]))))
+        beliefs |= {row: np.where(tags[row], tags[row] > 0, beliefs[row]) for row in job.masks}
+
+        stage = None
+        easy = np.union1d(simple, np.fromiter(job.masks, int))
+        for name, rows in zip(STAGES[: self.stages], (easy, easy, np.union1d(easy, np.arange(own))), strict=False):
+            saved = job.work / f"{name}.safetensors"
+            finished = _read_stage(saved, name)
+            ranks.wait()
+            if finished is None:
+                finished = self._learn(Lesson(job, self, rows, job.work / name), labeller, stage)
+                finished.facts["tag_shares"] = tag_shares(tags[:own]).tolist()
+                if rank == 0:
+                    _write_stage(saved, finished)
+            warnings = _warnings(labeller, simple) if stage is None else ()
+            stage = replace(finished, beliefs=beliefs, held_out=dict(enumerate(held_out)), warnings=warnings)
+            yield stage
+
+    def load(self, stage: Stage, classes: tuple[str, ...], background: bool) -> StcSegmenter:
+        network = self._restore(stage, len(classes) + 1)
+        return StcSegmenter(network, self, (BACKGROUND, *classes), np.array(stage.facts["tag_shares"]))
+
+    def _simple_rows(self, labeller: Labeller, own: int) -> Array:
+        job = labeller.job
+        tags, shares = job.dataset.tags, np.zeros(len(job.dataset.tags))
+        single = np.flatnonzero((tags > 0).sum(1) == 1)
+        shares[single] = list(
+            track(in_threads(labeller.foreground_share, single), "Finding simple photos", len(single))
+        )
+        return choose_simple(
+            tags,
+            shares,
+            np.arange(len(tags)) >= (own if job.simple else 0),
+            least_share=self.least_share,
+            most_share=self.most_share,
+            least_photos=self.least_photos,
+            seed=job.seed,
+        )
+
+    def _learn(self, lesson: Lesson, labeller: Labeller, before: Stage | None) -> Stage:
+        """Make the stage's targets, then train a network on them from the pretrained weights."""
+        job, name = lesson.job, lesson.folder.name
+        _label(lesson, labeller, self._restore(before, len(job.labels)) if before else None)
+        with seeded(job.seed + STAGES.index(name)):
+            network = self._network(len(job.labels))
+            if isinstance(network, DinoDcnn) and self.warm_steps:
+                lesson.warm_up(network)
+            losses = lesson.teach(network, f"Training {name[0].upper()}-DCNN")
+        facts = {
+            "photos": len(lesson.rows),
+            "steps": len(losses),
+            "loss": [round(float(part.mean()), 4) for part in losses.tensor_split(min(LOSS_POINTS, len(losses)))],
+        }
+        return Stage(
+            name, {key: value.cpu().contiguous().numpy() for key, value in network.state_dict().items()}, facts
+        )
+
+    def _network(self, labels: int) -> Dcnn:
+        return DinoDcnn(labels, self.frozen_blocks) if self.network == "dino" else LargeFov(labels, self.side)
+
+    def _restore(self, stage: Stage, labels: int) -> Dcnn:
+        with seeded(0):
+            network = self._network(labels)
+        try:
+            network.load_state_dict({key: torch.tensor(value) for key, value in stage.weights.items()})
+        except RuntimeError as error:
+            raise TagsegError(
+                f"The weights of the stage {stage.name} do not fit the model's settings. Copy it again, or fit again."
+            ) from error
+        return network.to(DEVICE).eval().requires_grad_(False)
+
+
+def _pooled(job: Job) -> Job:
+    """The job with the source of simple photos after its own photos. One that is in both is taken twice."""
+    if job.simple is None:
+        return job
+    photos, tags = [*job.dataset.photos, *job.simple.photos], np.concatenate([job.dataset.tags, job.simple.tags])
+    return replace(job, dataset=replace(job.dataset, photos=photos, tags=tags))
+
+
+def _label(lesson: Lesson, labeller: Labeller, teacher: Dcnn | None) -> None:
+    """Write the targets that are not there yet. Each process takes a share, then whatever it still cannot see."""
+    job, (rank, processes) = lesson.job, ranks.join()
+    shifts = torch.zeros(len(job.dataset.classes))
+    if teacher and job.masks and lesson.settings.evidence:
+        true = sorted(job.masks)[:: 1 + len(job.masks) // CALIBRATING_MASKS]
+        overlaps = in_threads(lambda row: labeller.overlaps(row, teacher), true)
+        shifts = best_shifts(list(track(overlaps, "Comparing true masks", len(true))))
+    for share in (lesson.rows[rank::processes], lesson.rows):
+        rows = [row for row in share.tolist() if not lesson.path(row).exists()]
+        batches = (rows[at : at + BATCH] for at in range(0, len(rows), BATCH))
+        made = in_threads(lambda batch: labeller.targets(batch, teacher, shifts), batches)
+        targets = track((target for batch in made for target in batch), "Making targets", len(rows))
+        for row, target in zip(rows, targets, strict=True):
+            target.write(lesson.path(row))
+        ranks.wait()
+
+
+def _warnings(labeller: Labeller, simple: Array) -> list[str]:
+    job, warnings = labeller.job, []
+    if crowded := [name for name, share in zip(job.dataset.classes, labeller.alone, strict=True) if not share]:
+        warnings.append(
+            f"No photo is tagged only {', '.join(crowded)}, so these were learned from photos with several tags. "
+            "Photos that show one class alone, given with --simple, would help."
+        )
+    if job.saliency and (lacking := [job.dataset.photos[row].name for row in simple if row not in labeller.maps]):
+        warnings.append(
+            f"{len(lacking)} simple photos have no map in {job.saliency}, and got tagseg's own: {some(lacking)}."
+        )
+    return warnings
+
+
+def _write_stage(path: Path, stage: Stage) -> None:
+    with new_file(path) as draft:
+        draft.write_bytes(save(stage.weights, {"facts": json.dumps(stage.facts)}))
+
+
+def _read_stage(path: Path, name: str) -> Stage | None:
+    """The stage that an interrupted fit finished, if there is one."""
+    try:
+        with safe_open(path, "np") as file:
+            return Stage(
+                name, {key: file.get_tensor(key) for key in file.offset_keys()}, json.loads(file.metadata()["facts"])
+            )
+    except (OSError, SafetensorError):
+        return None

@@ -1,0 +1,194 @@
+"""The two segmentation networks: DINOv2 with its early blocks frozen, and the paper's DeepLab LargeFOV."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tagseg.features import vgg
+from tagseg.features.dino import EXTRA_TOKENS, IMAGENET_MEAN, IMAGENET_STD, PATCH, Dino, DinoNetwork, positions
+from tagseg.features.runtime import Network, compile_network, mixed_precision
+from tagseg.features.scene import Scene, by_shape, encode, quantise
+from tagseg.features.weights import DINO
+from tagseg.parallel.threads import once
+from tagseg.types import Array, Arrays
+
+ENCODER = Dino()
+"""What saliency, tag evidence and the classifier's start are computed from."""
+HIDDEN = 256
+PORTABLE_GRID = 28
+LONGEST = 4
+"""A photo is squeezed so that its long side is at most this many times its short one."""
+
+
+def scaled_size(scene: Scene, side: int) -> tuple[int, int]:
+    """The width and height at which the photo's short side is `side`."""
+    width, height = (min(round(length * side / min(scene.size)), LONGEST * side) for length in scene.size)
+    return width, height
+
+
+class Dcnn(nn.Module):
+    """The paper's f(·), less its frozen layers: every parameter here is trained and saved.
+
+    `forward` takes what `prepare` made and the height and width of the pixels that it came from. It gives
+    (batch, labels, rows, columns) logits.
+    """
+
+    classifier: nn.Sequential
+    """The layers that are not pretrained."""
+
+    def prepare(self, pixels: Array) -> Tensor:
+        """The frozen layers: what `forward` takes, from (batch, height, width, 3) uint8 RGB. Threads may share it."""
+        raise NotImplementedError
+
+    def prepare_photos(self, scenes: Sequence[Scene]) -> list[tuple[Tensor, tuple[int, int]]]:
+        """The arguments of `forward` for each whole photo, as a batch of one."""
+        raise NotImplementedError
+
+    def frozen_layers(self) -> tuple[nn.Module, int]:
+        """`prepare` as a module that can be traced, and the side of the square of pixels that it takes."""
+        raise NotImplementedError
+
+    def posteriors(self, scenes: Sequence[Scene]) -> list[Tensor]:
+        """Eq. 1: (labels, rows, columns) log probabilities for each whole photo."""
+        inputs, device = self.prepare_photos(scenes), next(self.parameters()).device
+        with torch.no_grad(), mixed_precision():
+            return [self(x.to(device), size)[0].float().contiguous().log_softmax(0).cpu() for x, size in inputs]
+
+
+class EarlyBlocks(nn.Module):
+    """DINOv2 from pixels up to a block."""
+
+    def __init__(self, blocks: int) -> None:
+        super().__init__()
+        self.dino = DinoNetwork(ENCODER.size)
+        del self.dino.blocks[blocks:]
+
+    def forward(self, pixels: Tensor, places: Tensor) -> tuple[Tensor]:
+        x = self.dino.embed(pixels, places)
+        for block in self.dino.blocks:
+            x = block(x)
+        return (x,)
+
+
+@once
+def _early_blocks(blocks: int) -> Network:
+    example = {
+        "pixels": torch.zeros(1, 2 * PATCH, 3 * PATCH, 3, dtype=torch.uint8),
+        "places": positions(ENCODER.size, 2, 3),
+    }
+    key = f"{DINO[ENCODER.size].key}-first-{blocks}"
+    return compile_network(key, lambda: EarlyBlocks(blocks), example, {"pixels": (0, 1, 2), "places": (1,)})
+
+
+@dataclass(frozen=True)
+class Trunk:
+    """The frozen blocks as an encoder: all stages mask whole photos from the same cached tokens."""
+
+    blocks: int
+
+    @property
+    def key(self) -> str:
+        return f"{ENCODER.key}-first-{self.blocks}"
+
+    def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
+        grids = [scene.grid(ENCODER.patches) for scene in scenes]
+        inputs = [scene.pixels(w * PATCH, h * PATCH) for scene, (h, w) in zip(scenes, grids, strict=True)]
+        results = []
+        for (tokens,) in by_shape(self.run, inputs):
+            # The registers are far larger than the patches, and would leave them few of the 255 levels.
+            patches, step = quantise(tokens[EXTRA_TOKENS:])
+            results.append({"extra": tokens[:EXTRA_TOKENS].copy(), "patches": patches, "step": step})
+        return results
+
+    def run(self, pixels: Array) -> list[Array]:
+        places = positions(ENCODER.size, pixels.shape[1] // PATCH, pixels.shape[2] // PATCH)
+        return _early_blocks(self.blocks)(pixels, places.numpy())
+
+
+class DinoDcnn(Dcnn):
+    """DINOv2's last blocks and a two-layer classifier for each patch."""
+
+    def __init__(self, labels: int, frozen: int) -> None:
+        super().__init__()
+        dino = DinoNetwork(ENCODER.size)
+        self.trunk, self.blocks, self.norm = Trunk(frozen), deepcopy(dino.blocks[frozen:]), dino.norm
+        self.classifier = nn.Sequential(nn.Linear(len(dino.norm.weight), HIDDEN), nn.GELU(), nn.Linear(HIDDEN, labels))
+
+    def forward(self, tokens: Tensor, size: tuple[int, int]) -> Tensor:
+        for block in self.blocks:
+            tokens = block(tokens)
+        logits = self.classifier(self.norm(tokens[:, EXTRA_TOKENS:]))
+        return logits.transpose(1, 2).unflatten(2, (size[0] // PATCH, size[1] // PATCH))
+
+    def prepare(self, pixels: Array) -> Tensor:
+        return torch.tensor(self.trunk.run(pixels)[0])
+
+    def prepare_photos(self, scenes: Sequence[Scene]) -> list[tuple[Tensor, tuple[int, int]]]:
+        tokens = (np.concatenate([f["extra"], f["patches"] * f["step"]]) for f in encode(scenes, self.trunk))
+        grids = (scene.grid(ENCODER.patches) for scene in scenes)
+        return [(torch.from_numpy(x)[None], (h * PATCH, w * PATCH)) for x, (h, w) in zip(tokens, grids, strict=True)]
+
+    def frozen_layers(self) -> tuple[nn.Module, int]:
+        return _AtOneSize(self.trunk.blocks), PORTABLE_GRID * PATCH
+
+
+class _AtOneSize(nn.Module):
+    def __init__(self, blocks: int) -> None:
+        super().__init__()
+        self.early = EarlyBlocks(blocks)
+        self.register_buffer("places", positions(ENCODER.size, PORTABLE_GRID, PORTABLE_GRID))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.early(pixels, self.places)[0]
+
+
+class LargeFov(Dcnn):
+    """DeepLab LargeFOV (Chen et al., 2015): VGG-16 at stride 8, with a thinned 3 × 3 fc6 of dilation 12."""
+
+    def __init__(self, labels: int, side: int) -> None:
+        super().__init__()
+        features, fc6, fc7 = vgg.vgg_layers()
+        poolings = 0
+        for index, layer in enumerate(features):
+            if isinstance(layer, nn.MaxPool2d):
+                poolings += 1
+                features[index] = nn.MaxPool2d(3, 2 if poolings <= 3 else 1, 1)
+            elif isinstance(layer, nn.Conv2d) and poolings == 4:
+                layer.dilation = layer.padding = (2, 2)
+        self.side = side
+        self.features = features.append(nn.AvgPool2d(3, 1, 1))
+        for thin in (_thinned(fc6, np.s_[::4, :, ::3, ::3], 12), _thinned(fc7, np.s_[::4, ::4], 1)):
+            self.features.extend([thin, nn.ReLU(inplace=True), nn.Dropout()])
+        last = nn.Conv2d(thin.out_channels, labels, 1)
+        for parameter, deviation in zip(last.parameters(), (0.01, 0), strict=True):
+            nn.init.normal_(parameter, std=deviation)
+        self.classifier = nn.Sequential(last)
+
+    def forward(self, pixels: Tensor, size: tuple[int, int]) -> Tensor:
+        mean, deviation = (torch.tensor(x, device=pixels.device) for x in (IMAGENET_MEAN, IMAGENET_STD))
+        return self.classifier(self.features(((pixels - mean) / deviation).permute(0, 3, 1, 2)))
+
+    def prepare(self, pixels: Array) -> Tensor:
+        return torch.tensor(pixels)
+
+    def prepare_photos(self, scenes: Sequence[Scene]) -> list[tuple[Tensor, tuple[int, int]]]:
+        photos = (scene.pixels(*scaled_size(scene, self.side)) for scene in scenes)
+        return [(self.prepare(pixels[None]), pixels.shape[:2]) for pixels in photos]
+
+    def frozen_layers(self) -> tuple[nn.Module, int]:
+        return nn.Identity(), self.side
+
+
+def _thinned(layer: nn.Conv2d, keep: tuple[slice, ...], dilation: int) -> nn.Conv2d:
+    """The layer with only some of its weights, which grow so that its output keeps about the same spread."""
+    weight = layer.weight.detach()[keep]
+    outputs, inputs, taps, _ = weight.shape
+    thin = nn.Conv2d(inputs, outputs, taps, padding=taps // 2 * dilation, dilation=dilation, device="meta")
+    thin.weight = nn.Parameter(weight * (layer.weight[0].numel() / weight[0].numel()) ** 0.5)
+    thin.bias = nn.Parameter(cast(Tensor, layer.bias).detach()[keep[0]].clone())
+    return thin

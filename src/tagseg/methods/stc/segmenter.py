@@ -1,0 +1,101 @@
+"""Predicting with a stage: the network, the tag constraint and the dense CRF."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tagseg.features.scene import Scene
+from tagseg.learning.prediction import constrain, expected_iou, to_prediction
+from tagseg.methods.stc.networks import Dcnn
+from tagseg.methods.stc.patches import weigh_tags
+from tagseg.methods.stc.settings import Settings
+from tagseg.ops.dense_crf import dense_crf
+from tagseg.types import Array, Prediction
+
+CRF_AREA = 320 * 240
+LEAST_LIVE = 0.05
+"""A label that nowhere reaches this share of the best label's probability is left out of the CRF."""
+PEAK_SHARE = 0.005
+"""A class's score is its mean probability over this share of the photo, where it is highest."""
+
+
+def resize(maps: Tensor, shape: tuple[int, int]) -> Tensor:
+    """(maps, height, width) at another height and width."""
+    shrinks = shape[0] < maps.shape[1] or shape[1] < maps.shape[2]
+    return F.interpolate(maps[None], shape, mode="bilinear", antialias=shrinks)[0]
+
+
+def hold_to_tags(posteriors: Tensor, tags: Array) -> Tensor:
+    """Eq. 5 and 6: (labels, height, width) log probabilities, lowered so that only tags and background can win."""
+    floored = posteriors.clamp(min=-30).permute(1, 2, 0)  # No lower than the constraint can outweigh.
+    return constrain(floored, torch.from_numpy(tags > 0)).permute(2, 0, 1)
+
+
+def refine(scene: Scene, logits: Tensor, shape: tuple[int, int], settings: Settings) -> Tensor:
+    """(labels, *shape) probabilities after the dense CRF, from coarse (labels, rows, columns) logits."""
+    probabilities = resize(logits, shape).softmax(0)
+    if len(logits) == 1 or not settings.crf_iterations:
+        return probabilities
+    marginals = dense_crf(
+        scene.pixels(shape[1], shape[0]),
+        probabilities.numpy(),
+        iterations=settings.crf_iterations,
+        appearance_weight=settings.crf_weight,
+        appearance_sigma=settings.crf_reach * (shape[0] * shape[1]) ** 0.5,
+        colour_sigma=settings.crf_colour,
+        smoothness_weight=1,
+        smoothness_sigma=max((shape[0] * shape[1]) ** 0.5 / 150, 1),
+    )
+    return torch.from_numpy(np.ascontiguousarray(marginals))
+
+
+@dataclass(frozen=True, eq=False)
+class StcSegmenter:
+    """One of the three networks, ready to predict."""
+
+    network: Dcnn
+    settings: Settings
+    labels: tuple[str, ...]
+    tag_shares: Array
+
+    def infer(self, scenes: Sequence[Scene]) -> list[Prediction]:
+        """Eq. 4, or Eq. 6 for a scene with tags."""
+        return list(map(self._predict, scenes, self.network.posteriors(scenes)))
+
+    def portable(self) -> tuple[nn.Module, tuple[int, int]]:
+        """A module from (1, height, width, 3) RGB in 0..255 to probabilities, with no CRF, and that size."""
+        frozen, side = self.network.frozen_layers()
+        return _Portable(frozen, deepcopy(self.network).cpu(), side).eval(), (side, side)
+
+    def _predict(self, scene: Scene, posteriors: Tensor) -> Prediction:
+        evidence = posteriors[1:].exp()
+        scores = evidence.flatten(1).topk(max(round(PEAK_SHARE * evidence[0].numel()), 1)).values.mean(1).numpy()
+        if scene.tags is not None:
+            # A network is too sure of itself to overrule a tag outright.
+            scores = weigh_tags(scores.clip(self.tag_shares / 50, 0.99), scene.tags, self.tag_shares)
+            posteriors = hold_to_tags(posteriors, scene.tags)
+        lively = (posteriors - posteriors.amax(0)).amax((1, 2)) >= np.log(LEAST_LIVE)
+        logits = posteriors[lively]
+        return to_prediction(
+            scene,
+            refine(scene, logits, scene.grid(min(CRF_AREA, scene.size[0] * scene.size[1])), self.settings),
+            lively.nonzero()[:, 0].tolist(),
+            labels=self.labels,
+            scores=scores if scene.belief is None else scene.belief,
+            evidence=evidence.numpy(),
+            iou=expected_iou(logits.softmax(0)),  # The CRF's marginals are nearly 0 or 1, right or wrong.
+        )
+
+
+class _Portable(nn.Module):
+    def __init__(self, frozen: nn.Module, network: Dcnn, side: int) -> None:
+        super().__init__()
+        self.frozen, self.network, self.size = frozen, network, (side, side)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.network(self.frozen(pixels), self.size).softmax(1)

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch import nn
+
+from tagseg.errors import TagsegError
+from tagseg.features import vgg
+from tagseg.learning.trainer import seeded
+from tagseg.methods.base import Job
+from tagseg.methods.settings import resolve
+from tagseg.methods.stc import Stc
+from tagseg.methods.stc.networks import LargeFov
+from tagseg.methods.stc.patches import weigh_tags
+from tagseg.methods.stc.segmenter import StcSegmenter, hold_to_tags
+from tagseg.methods.stc.simple import choose_simple
+from tagseg.methods.stc.targets import SHIFTS, Target, best_shifts
+from tagseg.methods.stc.training import Lesson, cross_entropy
+from tagseg.types import Dataset, Photo
+
+
+def test_the_loss_is_equation_3_and_skips_ignored_cells():
+    p, salient = torch.tensor([[0.2, 0.5, 0.1], [0.1, 0.1, 0.1], [0.7, 0.4, 0.8]]), torch.tensor([0.9, 0.3])
+    shares = torch.zeros(3, 3)
+    shares[0, :2], shares[2, :2] = 1 - salient, salient
+    expected = -(salient * p[2, :2].log() + (1 - salient) * p[0, :2].log()).sum() / 3
+    assert cross_entropy(p.log()[None], shares[None]) == pytest.approx(float(expected))
+
+
+def test_masks_are_held_to_the_tags_however_sure_the_network_is():
+    posteriors = torch.tensor([[-3.0, -1.0, -500.0], [-0.1, -0.5, 0.0], [-2.0, -4.0, -600.0]])[:, None]
+    assert hold_to_tags(posteriors, np.array([0, 1])).argmax(0).tolist() == [[2, 0, 0]]
+    assert hold_to_tags(posteriors, np.array([-1, 0])).argmax(0).tolist() == [[0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("least", "preferred", "rows"),
+    [(1, slice(None), [0, 1, 5]), (3, slice(None), [0, 1, 3, 4, 5]), (1, slice(2, 3), [2, 5])],
+)
+def test_the_filter_relaxes_class_by_class(least, preferred, rows):
+    tags = np.array([[1, 0, 0]] * 4 + [[1, 1, 1], [0, 1, 1], [0, 0, 0]])
+    source = np.zeros(7, bool)
+    source[preferred] = True
+    shares = np.array([0.35, 0.45, 0.05, 0.55, 0, 0, 0])
+    chosen = choose_simple(tags, shares, source, least_share=0.3, most_share=0.5, least_photos=least, seed=0)
+    assert chosen.tolist() == rows
+
+
+def test_tags_stand_unless_the_evidence_is_against_them():
+    shares, tags = np.array([0.01, 0.5, 0.999]), np.ones(3)
+    assert (weigh_tags(shares, tags, shares) > 0.95).all()
+    assert (weigh_tags(shares[:2], 0 * tags[:2], shares[:2]) < 0.05).all()
+    assert (weigh_tags(np.full(3, 1e-5), tags, shares) < 0.5).all()
+    assert (weigh_tags(np.full(3, 0.99), 0 * tags, shares) > 0.5).all()
+    assert (weigh_tags(np.full(3, 0.99), -tags, shares) < 0.5).all()
+
+
+def test_true_masks_shift_only_the_classes_that_they_show():
+    counts = np.zeros((2, len(SHIFTS), 2))
+    counts[0, :, 0], counts[1, :, 0] = np.arange(len(SHIFTS)), 10
+    assert best_shifts([counts] * 3).tolist() == pytest.approx([SHIFTS[-1] / 2, 0])
+
+
+@pytest.fixture
+def lesson(tmp_path):
+    """Photos with a red block on black, whose target is that block."""
+    mask = np.zeros((48, 72), int)
+    mask[8:32, 8:32] = 1
+    Image.fromarray((mask[..., None] * [255, 0, 0]).astype(np.uint8)).save(tmp_path / "a.png")
+    job = Job(Dataset([Photo("a", tmp_path / "a.png")], ("red",), np.ones((1, 1), np.int8)), True, 0, tmp_path)
+    settings = resolve("stc", "paper", {"side": 48, "crop": 41, "batch": 2, "epochs": 60})
+    lesson = Lesson(job, settings, np.zeros(1, int), tmp_path)
+    Target.from_mask(mask, np.arange(2)).write(lesson.path(0))
+    return lesson
+
+
+def test_crops_and_flips_move_pixels_and_targets_together(lesson):
+    crops = [lesson.crop(0, *draws) for draws in ((0, 0, 0), (0, 0, 0.9), (0.5, 0.999, 0), (0.999, 0.4, 0.9))]
+    assert len({pixels.tobytes() for pixels, _ in crops}) == 4
+    for pixels, target in crops:
+        assert pixels.shape == (41, 41, 3)
+        assert ((pixels[..., 0] > 127) == (target.shares[1] > 0.5).numpy()).all()
+
+
+def narrow_vgg():
+    layers = []
+    for depth in vgg.BLOCKS:
+        for _ in range(depth):
+            layers += [nn.Conv2d(8 if layers else 3, 8, 3, padding=1), nn.ReLU()]
+            nn.init.kaiming_normal_(layers[-2].weight)
+        layers.append(nn.MaxPool2d(2))
+    return vgg.VggLayers(nn.Sequential(*layers), nn.Conv2d(8, 64, 7), nn.Conv2d(64, 64, 1))
+
+
+def test_largefov_has_stride_8_and_every_layer_trains(lesson, monkeypatch):
+    monkeypatch.setattr(vgg, "vgg_layers", narrow_vgg)
+    with seeded(0):
+        network = LargeFov(2, 48)
+        before = [p.clone() for p in network.parameters()]
+        losses = lesson.teach(network, "Testing")
+    assert len(losses) == 30 and losses[-5:].mean() < losses[:5].mean()
+    assert not any(map(torch.equal, before, network.cpu().parameters()))
+    assert network(torch.zeros(1, 321, 321, 3), (321, 321)).shape == (1, 2, 41, 41)
+    segmenter = StcSegmenter(network, lesson.settings, lesson.job.labels, np.array([0.5]))
+    assert segmenter.infer([lesson.job.scene(0)])[0].mask.shape == (48, 72)
+    module, size = segmenter.portable()
+    assert module(torch.zeros(1, *size, 3)).shape == (1, 2, 6, 6)
+
+
+@pytest.mark.parametrize(
+    "change", [{"network": "vgg"}, {"crop": 225}, {"crop": 448}, {"frozen_blocks": 12}, {"batch": 0}, {"stages": 4}]
+)
+def test_impossible_settings_are_named(change):
+    with pytest.raises(TagsegError, match=f"The setting {next(iter(change))} is"):
+        resolve("stc", "default", change)
+
+
+def test_it_says_that_it_needs_a_background(lesson):
+    with pytest.raises(TagsegError, match="needs a background"):
+        next(Stc().fit(Job(lesson.job.dataset, False, 0, lesson.folder)))
