@@ -92,6 +92,16 @@ def test_a_class_may_be_called_like_a_heading(folder):
     assert read(table) == {"a.jpg": "label", "b.jpg": "fold+picture"}
 
 
+def test_classes_coded_0_and_1_are_not_taken_for_marks(folder):
+    dataset = read_tags(write(folder / "t.csv", "file,tags,not\na.jpg,0,1\nb.jpg,1,\n"))
+    assert (dataset.classes, dataset.tags.tolist()) == (("0", "1"), [[1, -1], [0, 1]])
+
+
+def test_a_column_of_other_numbers_is_named(folder):
+    dataset = read_tags(write(folder / "t.csv", "file,cat,dog,birds\na.jpg,1,-1,3\nb.jpg,0,1,2\n"))
+    assert (dataset.tags.tolist(), list(dataset.left_out)) == ([[1, -1], [0, 1]], ["birds"])
+
+
 def test_a_comma_inside_a_tag_stays(folder):
     table = write(folder / "t.csv", 'file,tags\na.jpg,"salt, fine;dog"\nb.jpg,hot dog\n')
     assert read(table) == {"a.jpg": "dog+salt, fine", "b.jpg": "hot dog"}
@@ -133,7 +143,7 @@ def test_a_path_through_another_folder_matches_no_namesake(tmp_path):
 
 
 def test_the_corrected_table_reads_back_exactly_wherever_it_is_saved(tmp_path):
-    names = ["=1+1", "a, b", "a", "b|c", "['x']", "2019", "<b>x</b>", 'say "hi"']
+    names = ["=1+1", "a, b", "a", "b|c", "['x']", "2019", "<b>x</b>", 'say "hi"', "Total"]
     rng = random.Random(0)
     values = [[rng.choice((-1, 0, 0, 1)) for _ in names] for _ in range(30)]
     files = photos(tmp_path / "photos", *(f"{i}.jpg" for i in range(30)))

@@ -57,7 +57,8 @@ def _words(line: str, where: str) -> list[str]:
     """The class, then its synonyms."""
     if line.startswith(("#", "```")):
         return []
-    words, marks = [""], []
+    words = [""]
+    marks: list[str] = []
     for quoted, separator, _, bare in _TOKEN.findall(line):
         # Only the first colon ends the name: a synonym may be a machine tag such as `taxonomy:common=cat`.
         if separator and not (marks and separator in ":="):

@@ -40,6 +40,8 @@ class Columns:
     """Columns that name tags."""
     marks: Sequence[int] = ()
     """Columns of 0 and 1, each headed by a class."""
+    numbers: Sequence[int] = ()
+    """Columns of other numbers beside those. They are not read."""
     absent: int | None = None
     confidence: int | None = None
     """With one row a tag, 0 here says that the tag is absent."""
@@ -74,6 +76,7 @@ def choose_columns(path: Path, header: Sequence[str], rows: Sequence[Sequence[st
     file = _file_column(path, header, cells)
     rest = [i for i in range(len(header)) if i != file and not _is_bookkeeping(names[i], cells[i])]
     marks = [i for i in rest if header[i].strip() and _mostly([mark(cell) is not None for cell in cells[i]])]
+    marks = [i for i in marks if names[i] not in ("tags", "labels", "not", "confidence")]
     named = [[i for i in rest if pattern.fullmatch(names[i])] for pattern in _TAGS]
     # A column called `label` may be one of several classes, or the code for a name in the next column.
     if tagged := [i for group in named for i in group if i not in marks or len(marks) == 1]:
@@ -92,7 +95,7 @@ def choose_columns(path: Path, header: Sequence[str], rows: Sequence[Sequence[st
     words = [i for i in others if not _numeric(cells[i])]
     if len(marks) > 1 or (marks and not words):
         blank = [i for i in rest if header[i].strip() and not cells[i] and not _PROSE.fullmatch(names[i])]
-        return Columns(header, file, marks=sorted(marks + blank))
+        return Columns(header, file, marks=sorted(marks + blank), numbers=[i for i in others if i not in words])
     guesses = marks + (words or others)
     if len(guesses) == 1:
         return Columns(header, file, guesses)

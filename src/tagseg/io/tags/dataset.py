@@ -61,7 +61,8 @@ def _rows(
     listing: Listing, names: tuple[str, ...], columns: Mapping[str, int], left_out: dict[str, str], *, with_copies: bool
 ) -> Dataset:
     rows: dict[str, int] = {}
-    photos, skipped, used = [], {}, []
+    photos: list[Photo] = []
+    skipped, used = {}, []
     for entry in listing.entries:
         original = listing.originals.get(entry.path, entry.path)
         if entry.problem:

@@ -149,10 +149,10 @@ def _read_all(root: Path, files: Sequence[Path], refusals: list[TagsegError]) ->
             refusals.append(error)
     parts = [(file, part) for file, part in parts if not part.guessed] or parts
     # Files add up if they are splits: in folders of their own or named as splits, and with no photo in common.
-    owners: dict[Path | str, Path] = {}
+    owners: dict[str, Path] = {}
     for file, part in parts if len(parts) > 1 else ():
         splits = all(is_split(other.stem) for other, _ in parts if other.parent == file.parent)
-        for claim in [file if splits else file.parent, *(entry.path for entry in part.entries if entry.path)]:
+        for claim in [str(file if splits else file.parent), *(entry.path for entry in part.entries if entry.path)]:
             if (rival := owners.setdefault(claim, file)) != file:
                 raise TagsegError(f"Both {rival} and {file} hold tags. Name the one to read.")
     return joined(parts[0][1].kind, root, parts) if parts else None

@@ -36,7 +36,7 @@ def write_draft(listing: Listing, path: Path) -> None:
         for group in likely_synonyms(photos.keys() - unfit.keys() - {BACKGROUND})
     ]
     left = [(len(photos.get(tag, ())), class_line(names[tag]), reason) for tag, reason in unfit.items() if tag]
-    kept = {}
+    kept: dict[str, str] = {}
     for count, group in sorted(groups, key=lambda item: (-item[0], item[1])):
         line = class_line(names[group[0]], [names[tag] for tag in group[1:]])
         if count < least:

@@ -33,7 +33,8 @@ def has_keywords(photos: Sequence[Entry]) -> bool:
 
 def read_keywords(photos: Sequence[Entry]) -> Listing:
     """`A|B` gives the tag B. A, and the name of the photo's folder, count if the classes file asks for them."""
-    entries, spare, leaves, parents = [], {}, set(), set()
+    entries, spare, parents = [], {}, set()
+    leaves: set[str] = set()
     for photo in track(photos, "Reading keywords", len(photos)):
         try:
             flat, branches = _keywords(Path(photo.path))

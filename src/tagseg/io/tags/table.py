@@ -46,6 +46,7 @@ def read_rows(path: Path, header: Sequence[str], rows: Iterator[Row]) -> Listing
         entries = [_marked(path, columns, names, *row) for row in named]
         given = {tag for entry in entries for tag in entry.tags}
         unused = {name: "no photo has this tag" for name in names.values() if name not in given}
+        unused |= {header[i]: "its column holds numbers other than 0 and 1" for i in columns.numbers}
         return Listing("table with a column for each class", locate(entries, path), spare=unused)
     corrected = [heading(cell) for cell in header if cell.strip()] == CORRECTED_HEADER
     entries = _split([_listed(columns, *row) for row in named], corrected, path)
