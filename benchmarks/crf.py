@@ -1,0 +1,80 @@
+"""Accuracy and speed of the joint CRF on new photos, with its noise curve and the paper's ablation.
+
+usage: crf.py SET [--no-background] [--preset NAME] [--set KEY=VALUE]... [--noise P...] [--seeds N...] [--ablation]
+
+SET holds train/tags.csv, noisy/P.csv, val/ and truth/val/. Each line of output is one fit. Times are CPU times, and
+count what the feature cache lacks: run it twice for the time of learning alone.
+"""
+
+import argparse
+import time
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import tagseg
+from tagseg.features.cache import Cache
+from tagseg.features.scene import Scene
+from tagseg.io.masks import write_labels, write_mask
+
+ABLATION = {
+    "full": {},
+    "no correlation": {"correlation": False},
+    "no topics": {"topics": False},
+    "neither": {"topics": False, "correlation": False},
+}
+
+
+def score(model, data):
+    """The scores of the photos in val/, and the median seconds from one photo's regions to its mask."""
+    cache, seconds = Cache.default(), []
+    with TemporaryDirectory() as folder:
+        write_labels(Path(folder), model.labels)
+        for path in sorted((data / "val").glob("*.jpg")):
+            scene = Scene(path, cache=cache)
+            scene.features(model.settings.hierarchy)
+            start = time.process_time()
+            [prediction] = model.segmenter().infer([scene])
+            seconds.append(time.process_time() - start)
+            write_mask(Path(folder) / f"{path.stem}.png", prediction.mask)
+        return tagseg.evaluate(folder, data / "truth" / "val"), np.median(seconds)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--no-background", dest="background", action="store_false")
+    parser.add_argument("--preset", default="default")
+    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--masks", type=Path)
+    parser.add_argument("--noise", type=int, nargs="+", default=[0])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--ablation", action="store_true")
+    args = parser.parse_args()
+    settings = dict(pair.split("=", 1) for pair in args.set)
+
+    print("variant         noise  seed  class accuracy  mIoU  fit (s)  inference (ms)")
+    for variant, noise, seed in product(ABLATION if args.ablation else ["full"], args.noise, args.seeds):
+        start = time.process_time()
+        model = tagseg.fit(
+            args.data / (f"noisy/{noise}.csv" if noise else "train/tags.csv"),
+            method="crf",
+            preset=args.preset,
+            background=args.background,
+            seed=seed,
+            settings=settings | ABLATION[variant],
+            masks=args.masks,
+        )
+        fit = time.process_time() - start
+        scores, inference = score(model, args.data)
+        print(
+            f"{variant:<15}{noise:>6}{seed:>6}{scores['class_accuracy']:>16.1f}{scores['miou']:>6.1f}"
+            f"{fit:>9.0f}{1000 * inference:>16.1f}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

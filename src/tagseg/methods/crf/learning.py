@@ -1,0 +1,89 @@
+"""Learning the model (section 3.3): θ and the region labels in turn."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.special import expit
+from torch import Tensor, nn
+
+from tagseg.learning.correlation import cooccurrence
+from tagseg.learning.sampling import balanced_rows
+from tagseg.learning.trainer import seeded, train
+from tagseg.methods.base import Job, Stage
+from tagseg.methods.crf.context import MaskedViews, mean_overlap
+from tagseg.methods.crf.inference import Crf
+from tagseg.methods.crf.sample import Sample
+from tagseg.methods.crf.seeds import seed_labels
+from tagseg.methods.crf.tagger import Tagger, learn_tagger
+from tagseg.parallel.progress import track
+from tagseg.types import Array, Arrays
+
+if TYPE_CHECKING:
+    from tagseg.methods.crf import JointCrf
+
+BOXED_PHOTOS = 400
+"""R is averaged over at most this many photos."""
+MASKED_WEIGHT = 5
+"""A region that the user's mask labels counts as this many others."""
+BATCH = 1024
+
+
+def learn(settings: "JointCrf", job: Job, sample: Sample) -> Stage:
+    """The model, with the refined tags of the sample's photos."""
+    tagger, scores = learn_tagger(
+        sample.photos, sample.tags, sample.settled, cost=settings.svm_cost, rounds=settings.svm_rounds, seed=job.seed
+    )
+    odds = tagger.with_tags(scores[-1], sample.tags, sample.settled)
+    weights = sample.vocabulary.weights | tagger.weights
+    if settings.correlation:
+        weights["cooccurrence"] = cooccurrence(job.dataset.tags)
+        weights["overlap"] = _learn_overlap(MaskedViews(settings.hierarchy.backbone), job, sample, tagger, odds > 0)
+
+    presence, beliefs = torch.from_numpy(expit(odds)), {}
+    # With no background to fall back on, a photo that shows no class has no right label.
+    taught = (presence.amax(1, keepdim=True) > 0.5) | (sample.known >= 0) | job.background
+    with seeded(job.seed):
+        h = seed_labels(sample, presence, background=settings.background_level if job.background else None)
+        for _ in range(settings.rounds):
+            weights |= _learn_theta(sample, torch.where(sample.known >= 0, sample.known, h), taught, job)
+            crf = Crf(settings, weights, job.labels)
+            for k, graph in enumerate(track(sample.graphs, "Labelling regions")):
+                count = len(graph["areas"])
+                energy = crf.energy(graph, sample.regions[k, :count], odds[k], known=sample.known[k, :count].numpy())
+                *_, (y, labels) = energy.flip_flop(settings.flips)
+                h[k, :count], beliefs[int(sample.rows[k])] = torch.from_numpy(labels), energy.presence(y, labels)
+    facts = {"photos": len(sample.rows), "tags_kept": round(tagger.weights["keep"].item(), 3)}
+    return Stage("crf", weights, facts, beliefs, dict(zip(sample.rows.tolist(), expit(scores[0]), strict=True)))
+
+
+def _learn_overlap(encoder: MaskedViews, job: Job, sample: Sample, tagger: Tagger, present: Array) -> Array:
+    several = np.flatnonzero(present.sum(1) > 1)
+    chosen = several[balanced_rows(present[several], BOXED_PHOTOS, job.seed)]
+    photos = job.features(encoder, sample.rows[chosen], "Masking sub-windows")
+    scores = (tagger.scores(sample.vocabulary.photos(photo["views"])) for photo in photos)
+    return mean_overlap(zip(present[chosen], scores, strict=True), present.shape[1])
+
+
+def _learn_theta(sample: Sample, h: Tensor, taught: Tensor, job: Job) -> Arrays:
+    """θ of Eq. 3 for fixed labels: softmax regression, with large regions and rare classes drawn more often."""
+    x, labels = sample.regions.flatten(0, 1), h.flatten()
+    share = (sample.areas**0.25 * (taught + 1e-9) * torch.where(sample.known >= 0, MASKED_WEIGHT, 1)).flatten()
+    # The background keeps its weight against all classes together: evening that out would paint over it.
+    mass = torch.bincount(labels, share, len(job.labels)) + 1e-9
+    boost, classes = torch.ones(len(mass)), mass[job.background :]
+    boost[job.background :] = classes.rsqrt() * classes.sum() / classes.sqrt().sum()
+    steps = int(np.clip(4 * len(x) // BATCH, 200, 1500))
+    draws = iter(torch.multinomial(share * boost[labels], steps * BATCH, replacement=True).view(steps, BATCH))
+    theta = nn.Linear(x.shape[1], len(job.labels))
+    for parameter in theta.parameters():
+        nn.init.zeros_(parameter)
+
+    def loss() -> Tensor:
+        rows = next(draws)
+        return F.cross_entropy(theta(x[rows].float()), labels[rows])
+
+    rate = 0.006 * min(600 / x.shape[1], 1) ** 0.5
+    train(theta, loss, steps=steps, what="Learning regions", rate=rate, decay=min(400 / len(sample.rows), 1))
+    return {"theta": theta.weight.detach().numpy(), "theta_bias": theta.bias.detach().numpy()}
