@@ -42,7 +42,9 @@ def add_noise(
     classes = tags.shape[1]
     missing = np.asarray(miss, float)
     if missing.shape not in ((), (classes,)) or not ((missing >= 0) & (missing <= 1)).all():
-        raise TagsegError(f"miss is {miss}. Give a probability from 0 to 1, or one for each of the {classes} classes.")
+        raise TagsegError(
+            f"miss is {missing}. Give a probability from 0 to 1, or one for each of the {classes} classes."
+        )
     if not 0 <= replace <= 1:
         raise TagsegError(f"replace is {replace}. Give a probability from 0 to 1.")
     odds = cooccurrence_confusion(tags) if confusion is None else np.asarray(confusion, float)

@@ -53,7 +53,7 @@ class JointCrf:
     photos: int = 4000
     """Learn from at most this many."""
     svm_cost: float = 0.5
-    svm_rounds: int = 4
+    svm_rounds: int = 2
     """Times that the SVMs are fitted: to the given tags, and then to the presence inferred from them."""
     background_level: float = 0.45
     """The share of a class's peak evidence below which a region starts as background."""

@@ -35,7 +35,7 @@ def learn(settings: "JointCrf", job: Job, sample: Sample) -> Stage:
     tagger, scores = learn_tagger(
         sample.photos, sample.tags, sample.settled, cost=settings.svm_cost, rounds=settings.svm_rounds, seed=job.seed
     )
-    odds = tagger.with_tags(scores[-1], sample.tags, sample.settled)
+    odds = tagger.with_tags(scores, sample.tags, sample.settled)
     weights = sample.vocabulary.weights | tagger.weights
     if settings.correlation:
         weights["cooccurrence"] = cooccurrence(job.dataset.tags)
@@ -55,7 +55,7 @@ def learn(settings: "JointCrf", job: Job, sample: Sample) -> Stage:
                 *_, (y, labels) = energy.flip_flop(settings.flips)
                 h[k, :count], beliefs[int(sample.rows[k])] = torch.from_numpy(labels), energy.presence(y, labels)
     facts = {"photos": len(sample.rows), "tags_kept": round(tagger.weights["keep"].item(), 3)}
-    return Stage("crf", weights, facts, beliefs, dict(zip(sample.rows.tolist(), expit(scores[0]), strict=True)))
+    return Stage("crf", weights, facts, beliefs, dict(zip(sample.rows.tolist(), expit(scores), strict=True)))
 
 
 def _learn_overlap(encoder: MaskedViews, job: Job, sample: Sample, tagger: Tagger, present: Array) -> Array:

@@ -11,7 +11,7 @@ TOP_SHARES = (0.045, 0.28)
 """Two scorers explain the tags with these shares of a photo's regions: one finds small things, and one extent."""
 LIKENESS = 0.07
 """The temperature at which evidence spreads between regions, by the cosine of their features."""
-FAINT = 0.85
+FAINT = 0.75
 """Evidence is measured against its peak in the photo, or this share of the class's usual peak if that is more."""
 STUFF, THING = 0.7, 1.0
 """A class's saliency over its photos' mean: saliency does not gate it below the first, and fully from the second."""
@@ -59,7 +59,7 @@ def _learn_scorer(sample: Sample, presence: Tensor) -> nn.Linear:
             tops = (real.sum(1) * share).round().clamp(min=1)[:, None, None]
             best = score.topk(int(tops.max())).values
             pooled = (best * (ranks[: best.shape[2]] < tops)).sum(2) / tops[..., 0]
-            total = total + F.binary_cross_entropy_with_logits(pooled - 2, presence[rows])
+            total = total + F.binary_cross_entropy_with_logits(pooled - 3, presence[rows])
         return total
 
     steps, rate = max(400, 8 * photos // BATCH), 0.01 * min(600 / values, 1) ** 0.5

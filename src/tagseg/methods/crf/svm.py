@@ -21,7 +21,7 @@ def minimise(loss: Callable[[], Tensor], parameters: list[Tensor], steps: int) -
     optimiser.step(evaluate)
 
 
-def fit_svms(x: Tensor, positive: Tensor, negative: Tensor, *, cost: float, steps: int = 40) -> Tensor:
+def fit_svms(x: Tensor, positive: Tensor, negative: Tensor, *, cost: float, steps: int = 20) -> Tensor:
     """(values + 1, svms) weights, the bias last, with the loss ½‖w‖² + cost × squared hinge.
 
     Each of the (photos, values) `x` counts as a positive and as a negative by these (photos, svms) amounts. All SVMs
@@ -39,11 +39,14 @@ def fit_svms(x: Tensor, positive: Tensor, negative: Tensor, *, cost: float, step
     return torch.cat([weights[:-1], step * weights[-1:] - 1]).detach()
 
 
-def out_of_fold(x: Tensor, presence: Tensor, *, cost: float, seed: int) -> tuple[Tensor, Tensor]:
-    """The mean of the folds' SVMs, and (photos, classes) scores by the SVMs that did not learn from each photo."""
-    fold = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed)) % FOLDS
-    taught = (fold[:, None] != torch.arange(FOLDS))[:, :, None]
+def cross_fit(x: Tensor, presence: Tensor, folds: Tensor, *, without: int, cost: float) -> tuple[Tensor, Tensor]:
+    """SVMs that never learn from the fold `without`: each leaves out one more of the (photos,) `folds`.
+
+    Returns their mean, (values + 1, classes), and each photo's (photos, classes) margins by those that left it out.
+    """
+    others = torch.tensor([fold for fold in range(FOLDS) if fold != without])
+    taught = ((folds[:, None] != others) & (folds[:, None] != without))[:, :, None]
     positive, negative = ((taught * share[:, None]).flatten(1) for share in (presence, 1 - presence))
-    weights = fit_svms(x, positive, negative, cost=cost).unflatten(1, (FOLDS, -1))
-    scores = torch.einsum("nd,dfc->nfc", x, weights[:-1]) + weights[-1]
-    return weights.mean(1), scores[torch.arange(len(x)), fold]
+    weights = fit_svms(x, positive, negative, cost=cost).unflatten(1, (len(others), -1))
+    margins = torch.einsum("nd,dfc->nfc", x, weights[:-1]) + weights[-1]
+    return weights.mean(1), (margins * ~taught).sum(1) / (~taught).sum(1)

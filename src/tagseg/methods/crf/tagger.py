@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tagseg.learning.noise import cooccurrence_confusion
 from tagseg.methods.crf.energy import CERTAIN
-from tagseg.methods.crf.svm import FOLDS, minimise, out_of_fold
+from tagseg.methods.crf.svm import FOLDS, cross_fit, minimise
 from tagseg.parallel.progress import track
 from tagseg.types import Array, Arrays
 
@@ -56,37 +56,42 @@ class Tagger:
 
 def learn_tagger(
     x: Tensor, tags: Array, settled: Array, *, cost: float, rounds: int, seed: int
-) -> tuple[Tagger, list[Array]]:
-    """The tagger, and each round's (photos, classes) out-of-fold scores.
+) -> tuple[Tagger, Array]:
+    """The tagger, and (photos, classes) scores by SVMs that never saw each photo's tags.
 
-    The first round's SVMs learn the given tags. Each later round's learn the presence that the last one inferred.
+    The first round's SVMs learn the given tags, and each later round's the presence that the last one inferred. Each
+    fold has its own chain of rounds over the other folds. In one shared chain a wrong tag would raise the presence in
+    like photos, come back from them as evidence, and so vouch for itself.
     """
     given = torch.from_numpy(tags > 0).float()
+    folds = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed)) % FOLDS
     # A tagged photo may be the only one of its kind, and the SVMs cannot judge a class with less than a photo a fold.
-    novelty = torch.where(given.sum(0) < FOLDS, 0, -np.log(len(x)))
-    presence, scores = given, []
+    novelty = torch.where(given.sum(0) < FOLDS, 0, -(len(x) * given.sum(0)).log())
+    chains, own = given.expand(FOLDS, -1, -1), (folds, torch.arange(len(x)))
     for _ in track(range(rounds), "Weighing the tags"):
-        svms, margins = out_of_fold(x, presence, cost=cost, seed=seed)
-        confusion = torch.from_numpy(cooccurrence_confusion((presence > 0.5).numpy())).float()
-        slope, bias, noise = _calibrate(margins, given, torch.from_numpy(settled), confusion)
-        weights = {"svm": slope * svms[:-1], "svm_bias": slope * svms[-1] + bias, "novelty": novelty} | noise._asdict()
+        fits = [cross_fit(x, presence, folds, without=fold, cost=cost) for fold, presence in enumerate(chains)]
+        svms, margins = (torch.stack(part) for part in zip(*fits, strict=True))
+        confusion = torch.from_numpy(cooccurrence_confusion((chains[own] > 0.5).numpy())).float()
+        slope, bias, noise = _calibrate(margins[own], given, torch.from_numpy(settled), confusion)
+        svm = slope * svms.mean(0)
+        weights = {"svm": svm[:-1], "svm_bias": svm[-1] + bias, "novelty": novelty} | noise._asdict()
         tagger = Tagger({name: value.detach().numpy() for name, value in weights.items()})
-        scores.append((slope * margins + bias).detach().numpy())
-        presence = torch.from_numpy(tagger.with_tags(scores[-1], tags, settled)).sigmoid()
-    return tagger, scores
+        scores = (slope * margins + bias).detach()
+        chains = torch.from_numpy(tagger.with_tags(scores.numpy(), tags, settled)).sigmoid()
+    return tagger, scores[own].numpy()
 
 
 def _calibrate(margins: Tensor, given: Tensor, settled: Tensor, confusion: Tensor) -> tuple[Tensor, Tensor, Noise]:
     """The (classes,) slopes and biases from margins to log-odds, and the noise, that best explain the given tags."""
-    # A rare class's margins lie close together, so each class is measured by the gap between tagged and untagged.
+    # A rare class has small margins, so each has its own unit: the gap from untagged to tagged, and their spread.
     high = (margins * given).sum(0) / (given.sum(0) + 0.2)
     low = ((margins * (1 - given)).sum(0) - 0.2) / ((1 - given).sum(0) + 0.2)
-    gap = (high - low).clamp(min=0.05)
-    shared = torch.tensor([1.0, 0.0, 2.0, -3.0, -3.0], requires_grad=True)
+    gap = (high - low).relu().hypot(2 * margins.std(0, correction=0)).clamp(min=0.02)
+    shared = torch.tensor([0.0, 0.0, 2.0, -3.0, -3.0], requires_grad=True)
     own = torch.zeros(2, given.shape[1], requires_grad=True)
 
     def values() -> tuple[Tensor, Tensor, Noise]:
-        slope = 4 * F.softplus(shared[0]) * (own[0].clamp(-10, 10) / 2).exp() / gap
+        slope = 10 * F.softplus(shared[0]) * (own[0].clamp(-10, 10) / 2).exp() / gap
         threshold = low + gap * (0.5 - shared[1] / 4 - own[1] / 8)
         keep, stray, swap = shared[2:].sigmoid().split(1)
         return slope, -slope * threshold, Noise(0.01 + 0.989 * keep, 3 * stray * given.mean(0), 3 * swap, confusion)
