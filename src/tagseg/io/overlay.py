@@ -31,7 +31,7 @@ def colours(classes: int) -> Array:
     coded = np.asarray(Image.fromarray(rgb[None]).convert("LAB"))[0]
     lab = np.column_stack([coded[:, 0] / 2.55, coded[:, 1:].view(np.int8)])
     lightness, chroma = lab[:, 0], np.hypot(lab[:, 1], lab[:, 2])
-    stands_out = (lightness > 40) & (lightness < 90) & (chroma > 35) & (chroma < 90)  # Without glaring.
+    stands_out = (rgb.max(1) > 200) & (lightness < 90) & (chroma > 30) & (chroma < 95)  # Dull ones hide in foliage.
     rgb, lab = rgb[stands_out], lab[stands_out]
     chosen, distance = [], np.full(len(lab), np.inf)
     pick = np.abs(rgb - np.array([255, 51, 85])).sum(1).argmin()
