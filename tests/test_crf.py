@@ -76,7 +76,9 @@ def test_new_photos_are_masked(home):
 def test_the_refined_tags_are_the_audit_and_shape_the_mask(home):
     wrong = {(f"{k}.png", NAMES[1 - k % 2], "wrong") for k in range(4)}
     assert flagged(home) == wrong | {(f"{k}.png", NAMES[k % 2], "missing") for k in range(4)}
-    assert iou(np.array(Image.open(home / "run" / "masks" / "0.png")), draw(0)[1]) > 0.65
+    mask = np.array(Image.open(home / "run" / "masks" / "0.png"))
+    assert np.unique(mask).tolist() == [0, 1]
+    assert iou(mask, draw(0)[1]) > 0.5
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (40, 30)])

@@ -16,6 +16,8 @@ from tagseg.types import Array, Arrays
 
 PRIOR_TAGS = 10
 """Tags are trusted as if this many had been checked and found right, which decides matters in a small set."""
+CLEAR_GAP, CLEAR_ODDS = 10, 7
+"""Clumps of margins that lie this many deviations apart get these log-odds, whatever the tags say."""
 
 
 class Noise(NamedTuple):
@@ -87,12 +89,14 @@ def _calibrate(margins: Tensor, given: Tensor, settled: Tensor, confusion: Tenso
     high = (margins * given).sum(0) / (given.sum(0) + 0.2)
     low = ((margins * (1 - given)).sum(0) - 0.2) / ((1 - given).sum(0) + 0.2)
     gap = (high - low).relu().hypot(2 * margins.std(0, correction=0)).clamp(min=0.02)
+    clear, clear_slope, clear_threshold = _clumps(margins, given > 0)
     shared = torch.tensor([0.0, 0.0, 2.0, -3.0, -3.0], requires_grad=True)
     own = torch.zeros(2, given.shape[1], requires_grad=True)
 
     def values() -> tuple[Tensor, Tensor, Noise]:
         slope = 10 * F.softplus(shared[0]) * (own[0].clamp(-10, 10) / 2).exp() / gap
         threshold = low + gap * (0.5 - shared[1] / 4 - own[1] / 8)
+        slope, threshold = slope.lerp(clear_slope, clear), threshold.lerp(clear_threshold, clear)
         keep, stray, swap = shared[2:].sigmoid().split(1)
         return slope, -slope * threshold, Noise(0.01 + 0.989 * keep, 3 * stray * given.mean(0), 3 * swap, confusion)
 
@@ -106,3 +110,18 @@ def _calibrate(margins: Tensor, given: Tensor, settled: Tensor, confusion: Tenso
 
     minimise(loss, [shared, own], 60)
     return values()
+
+
+def _clumps(margins: Tensor, tagged: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """How clearly, from 0 to 1, each class's margins fall into two clumps, and the slope and threshold that part them.
+
+    Between tight clumps a timid slope explains a stray tag as well as noise does, so the likelihood cannot choose.
+    Medians ignore the strays.
+    """
+    groups = torch.stack([margins.where(tagged, torch.nan), margins.where(~tagged, torch.nan)])
+    centres = groups.nanmedian(1).values.nan_to_num()
+    spread = 1.48 * (groups - centres[:, None]).abs().nanmedian(1).values.nan_to_num().amax(0)
+    gap = (centres[0] - centres[1]).clamp(min=1e-3)
+    judged = torch.minimum(tagged.sum(0), (~tagged).sum(0)) >= FOLDS
+    clear = (gap / (spread + 1e-3) / CLEAR_GAP * 2 - 1).clamp(0, 1) * judged
+    return clear, 2 * CLEAR_ODDS / gap, centres.mean(0)
