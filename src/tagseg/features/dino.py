@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from tagseg.features.runtime import Network, compile_network
+from tagseg.features.runtime import Network, compile_network, loaded_once
 from tagseg.features.scene import Scene, by_shape, quantise
 from tagseg.features.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
 from tagseg.features.weights import DINO
@@ -21,7 +21,6 @@ PATCH = 14
 EXTRA_TOKENS = 5
 """The class token and four registers come before the patches."""
 IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
-EARLY_BLOCKS = 3
 
 
 class DinoNetwork(nn.Module):
@@ -61,19 +60,17 @@ class DinoNetwork(nn.Module):
         x = self.project(x.reshape(batch, -1, PATCH * PATCH * 3)) + places
         return torch.cat([self.extra.expand(batch, -1, -1), x], 1)
 
-    def forward(self, pixels: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Patches (batch, patches, width), the same after the early blocks, the class token, and its attention."""
+    def forward(self, pixels: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Patches (batch, patches, width), the class token (batch, width), and its attention (batch, patches, heads)."""
         x = self.embed(pixels, places)
         *blocks, last = self.blocks
-        for index, block in enumerate(blocks):
+        for block in blocks:
             x = block(x)
-            if index == EARLY_BLOCKS - 1:
-                early = F.layer_norm(x[:, EXTRA_TOKENS:], self.norm.normalized_shape)
         assert isinstance(last, Block)
         q, k, v = last.heads(x)
         attention = ((q[:, :, :1] * k[:, :, EXTRA_TOKENS:]).sum(-1) / HEAD_WIDTH**0.5).softmax(-1)
         x = self.norm(last.finish(x, q, k, v))
-        return x[:, EXTRA_TOKENS:], early, x[:, 0], attention.transpose(1, 2)
+        return x[:, EXTRA_TOKENS:], x[:, 0], attention.transpose(1, 2)
 
 
 @once
@@ -90,37 +87,52 @@ def positions(size: str, rows: int, columns: int) -> Tensor:
     return resized.flatten(2).transpose(1, 2).contiguous()
 
 
-@once
+@loaded_once
 def _network(size: str) -> Network:
     example = {"pixels": torch.zeros(1, 2 * PATCH, 3 * PATCH, 3, dtype=torch.uint8), "places": positions(size, 2, 3)}
     free_axes = {"pixels": (0, 1, 2), "places": (1,)}
-    return compile_network(f"{DINO[size].key}-1", lambda: DinoNetwork(size), example, free_axes)
+    return compile_network(f"{DINO[size].key}-2", lambda: DinoNetwork(size), example, free_axes)
+
+
+def to_tiles(picture: Tensor, zoom: int) -> Tensor:
+    """(height, width, channels) as (zoom², height / zoom, width / zoom, channels)."""
+    height, width, channels = picture.shape
+    tiles = picture.reshape(zoom, height // zoom, zoom, width // zoom, channels).transpose(1, 2)
+    return tiles.reshape(zoom * zoom, height // zoom, width // zoom, channels)
+
+
+def from_tiles(tiles: Tensor, zoom: int, rows: int, columns: int) -> Tensor:
+    """(zoom², rows × columns, channels) as (zoom × rows, zoom × columns, channels)."""
+    return tiles.reshape(zoom, zoom, rows, columns, -1).transpose(1, 2).reshape(zoom * rows, zoom * columns, -1)
 
 
 @dataclass(frozen=True)
 class Dino:
-    """Encodes a photo at its own shape, as about `patches` patches.
+    """Encodes a photo at its own shape, as `zoom` × `zoom` tiles of about `patches` patches each.
 
     Features: `patches` (rows, columns, width) int8 with `step`, see `patch_features`; `token` (width,), the class
-    token; `attention` (rows, columns, heads), its last attention, each head summing to 1.
+    token; `attention` (rows, columns, heads), its last attention, each head summing to 1 in each tile.
     """
 
     size: str = "small"
     patches: int = 768
+    zoom: int = 1
 
     @property
     def key(self) -> str:
-        return f"{DINO[self.size].key}-{self.patches}"
+        return f"{DINO[self.size].key}-{self.patches}" + f"x{self.zoom}" * (self.zoom > 1)
 
     def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
-        grids = [scene.grid(self.patches) for scene in scenes]
-        inputs = [scene.pixels(w * PATCH, h * PATCH) for scene, (h, w) in zip(scenes, grids, strict=True)]
-        results = []
-        for grid, (patches, early, token, attention) in zip(grids, by_shape(self._run, inputs), strict=True):
-            values, step = quantise(patches.reshape(*grid, -1))
-            features = {"patches": values, "step": step, "token": token.copy()}
-            features["early"], features["early_step"] = quantise(early.reshape(*grid, -1))
-            results.append(features | {"attention": np.ascontiguousarray(attention.reshape(*grid, -1))})
+        grids, side, count = [scene.grid(self.patches) for scene in scenes], PATCH * self.zoom, self.zoom**2
+        pictures = (scene.pixels(w * side, h * side) for scene, (h, w) in zip(scenes, grids, strict=True))
+        tiles = [tile for picture in pictures for tile in to_tiles(torch.from_numpy(picture), self.zoom).numpy()]
+        outputs, results = by_shape(self._run, tiles), []
+        for index, grid in enumerate(grids):
+            own = outputs[index * count : (index + 1) * count]
+            patches, tokens, attention = (torch.from_numpy(np.stack(part)) for part in zip(*own, strict=True))
+            values, step = quantise(from_tiles(patches, self.zoom, *grid).numpy())
+            attended = from_tiles(attention, self.zoom, *grid).contiguous().numpy()
+            results.append({"patches": values, "step": step, "token": tokens.mean(0).numpy(), "attention": attended})
         return results
 
     def _run(self, pixels: Array) -> list[Array]:

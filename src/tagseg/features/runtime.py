@@ -1,5 +1,6 @@
 """Runs a frozen torch network on the fastest runtime at hand: torch on CUDA, else OpenVINO."""
 
+import gc
 import sys
 import threading
 import warnings
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from tagseg.io.atomic import new_file
-from tagseg.parallel.threads import CORES
+from tagseg.parallel.threads import CORES, F, once
 from tagseg.types import Array
 
 Network: TypeAlias = Callable[..., list[Array]]
@@ -20,17 +21,31 @@ Network: TypeAlias = Callable[..., list[Array]]
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 BATCH = 32 if DEVICE.type == "cuda" else 1
 """Photos that one thread takes at a time."""
+CPU_BF16 = torch.cpu._is_avx512_bf16_supported() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+HOST_FLOAT = torch.bfloat16 if CPU_BF16 and DEVICE.type == "cpu" else torch.float32
+"""What `mixed_precision` computes in for tensors on the CPU."""
+
+_LOADERS: list[Any] = []
+
+
+def loaded_once(load: F) -> F:
+    """Keep the networks that `load` returns until `release`."""
+    _LOADERS.append(kept := once(load))
+    return kept
+
+
+def release() -> None:
+    """Drop the loaded networks, so that a fit holds one large one at a time."""
+    for loader in _LOADERS:
+        loader.cache_clear()
+    gc.collect()
 
 
 def mixed_precision() -> torch.autocast:
     """Sixteen-bit arithmetic where the hardware has it."""
     if DEVICE.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16)
-    return torch.autocast("cpu", torch.bfloat16, enabled=_cpu_has_bf16())
-
-
-def _cpu_has_bf16() -> bool:
-    return torch.cpu._is_avx512_bf16_supported() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return torch.autocast("cpu", torch.bfloat16, enabled=CPU_BF16)
 
 
 def to_onnx(
@@ -104,7 +119,7 @@ def _import_openvino() -> Any:
 
 def _openvino_network(graph: Path) -> Network:
     options = {"NUM_STREAMS": CORES, "INFERENCE_NUM_THREADS": CORES, "ENABLE_CPU_PINNING": False}
-    options["INFERENCE_PRECISION_HINT"] = "bf16" if _cpu_has_bf16() else "f32"  # type: ignore[assignment]
+    options["INFERENCE_PRECISION_HINT"] = "bf16" if CPU_BF16 else "f32"  # type: ignore[assignment]
     compiled = _import_openvino().Core().compile_model(str(graph), "CPU", options)
     local = threading.local()
 

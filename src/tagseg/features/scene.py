@@ -14,6 +14,7 @@ from PIL import Image
 
 from tagseg.errors import PhotoError
 from tagseg.features.cache import Cache
+from tagseg.features.runtime import BATCH
 from tagseg.io.photos import photo_size, read_photo
 from tagseg.types import Array, Arrays, Source
 
@@ -42,7 +43,6 @@ class Scene:
         tags: Array | None = None,
         belief: Array | None = None,
         cache: Cache | None = None,
-        store: bool = True,
     ) -> None:
         self.source = source
         self.tags = tags
@@ -50,7 +50,6 @@ class Scene:
         self.belief = belief
         """(classes,) probabilities of presence, where a fit has already weighed this photo's tags."""
         self._cache = cache if isinstance(source, str | Path) else None
-        self._store = store
         self._decoded: dict[int, Image.Image] = {}
         self._features: dict[str, Arrays] = {}
 
@@ -95,18 +94,18 @@ def encode(scenes: Sequence[Scene], encoder: Encoder) -> list[Arrays]:
     if missing := [scene for scene in scenes if key not in scene._features]:
         for scene, features in zip(missing, encoder.encode(missing), strict=True):
             scene._features[key] = features
-            if scene._cache and scene._store:
+            if scene._cache:
                 scene._cache.put(key, scene.digest, features)
     return [scene._features[key] for scene in scenes]
 
 
 def by_shape(run: Callable[[Array], list[Array]], inputs: Sequence[Array]) -> list[list[Array]]:
-    """Each input's outputs, with the inputs of one shape run as one batch."""
+    """Each input's outputs, with the inputs of one shape run in batches."""
     groups = defaultdict(list)
     for index, x in enumerate(inputs):
         groups[x.shape].append(index)
     results: dict[int, list[Array]] = {}
-    for indices in groups.values():
+    for indices in (group[at : at + BATCH] for group in groups.values() for at in range(0, len(group), BATCH)):
         outputs = run(np.stack([inputs[index] for index in indices]))
         results.update({index: [y[row] for y in outputs] for row, index in enumerate(indices)})
     return [results[index] for index in range(len(inputs))]

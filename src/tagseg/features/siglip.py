@@ -10,11 +10,10 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from tagseg.features.runtime import DEVICE, Network, compile_network, mixed_precision
+from tagseg.features.runtime import DEVICE, Network, compile_network, loaded_once, mixed_precision
 from tagseg.features.scene import Scene, quantise
 from tagseg.features.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
 from tagseg.features.weights import SIGLIP
-from tagseg.parallel.threads import once
 from tagseg.types import Arrays
 
 SIDE, PATCH, WIDTH, DEPTH, TEXT_LENGTH = 14, 16, 768, 12, 64
@@ -37,22 +36,9 @@ def _block(read: Callable[[str], Tensor], at: str) -> Block:
     )
 
 
-class PoolingHead(nn.Module):
-    """The end of the vision tower: a weighted mean of patch values becomes a unit vector to compare with names."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        at = "vision_model.head"
-        self.out = stacked(_read, f"{at}.attention.out_proj")
-        up, down = stacked(_read, f"{at}.mlp.fc1"), stacked(_read, f"{at}.mlp.fc2")
-        self.mlp = nn.Sequential(layer_norm(_read, f"{at}.layernorm"), up, nn.GELU("tanh"), down)
-
-    def forward(self, values: Tensor) -> Tensor:
-        x = self.out(values)
-        return F.normalize(x + self.mlp(x), dim=-1)
-
-
 class _Vision(nn.Module):
+    """The vision tower. Each patch also goes alone through the value path of its pooling head."""
+
     def __init__(self) -> None:
         super().__init__()
         at = "vision_model"
@@ -66,34 +52,39 @@ class _Vision(nn.Module):
         folded = (probe[:, None] * weights[1]).unflatten(0, (-1, HEAD_WIDTH)).sum(1)
         self.attend = linear(folded, torch.zeros(len(folded)))  # The key's bias cancels in the softmax.
         self.value = linear(weights[2], biases[2])
+        self.out = stacked(_read, f"{at}.head.attention.out_proj")
+        up, down = stacked(_read, f"{at}.head.mlp.fc1"), stacked(_read, f"{at}.head.mlp.fc2")
+        self.mlp = nn.Sequential(layer_norm(_read, f"{at}.head.layernorm"), up, nn.GELU("tanh"), down)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         x = (pixels.float() / 127.5 - 1).reshape(-1, SIDE, PATCH, SIDE, PATCH * 3).transpose(2, 3)
         x = self.tower(self.project(x.reshape(-1, SIDE * SIDE, PATCH * PATCH * 3)) + self.places)
         values = self.value(x)
         pooled = (self.attend(x).softmax(1)[..., None] * values.unflatten(-1, (-1, HEAD_WIDTH))).sum(1)
-        return values, pooled.flatten(1)
+        x = self.out(torch.cat([pooled.flatten(1)[:, None], values], 1))
+        x = F.normalize(x + self.mlp(x), dim=-1)
+        return x[:, 1:], x[:, 0]
 
 
-@once
+@loaded_once
 def _network() -> Network:
     example = {"pixels": torch.zeros(1, SIDE * PATCH, SIDE * PATCH, 3, dtype=torch.uint8)}
-    return compile_network(f"{SIGLIP.key}-1", _Vision, example, {})
+    return compile_network(f"{SIGLIP.key}-2", _Vision, example, {})
 
 
 @dataclass(frozen=True)
 class Siglip:
-    """Features for `PoolingHead`: `values` (14, 14, 768) int8 with `step`, and `pooled` (768,) for the whole photo."""
+    """Unit vectors to compare with names: `patches` (14, 14, 768) int8 with `step`, and `whole` (768,)."""
 
     @property
     def key(self) -> str:
         return SIGLIP.key
 
     def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
-        values, pooled = _network()(np.stack([scene.pixels(SIDE * PATCH, SIDE * PATCH) for scene in scenes]))
+        patches, wholes = _network()(np.stack([scene.pixels(SIDE * PATCH, SIDE * PATCH) for scene in scenes]))
         return [
-            dict(zip(("values", "step"), quantise(own.reshape(SIDE, SIDE, -1)), strict=True), pooled=whole.copy())
-            for own, whole in zip(values, pooled, strict=True)
+            dict(zip(("patches", "step"), quantise(own.reshape(SIDE, SIDE, -1)), strict=True), whole=whole.copy())
+            for own, whole in zip(patches, wholes, strict=True)
         ]
 
 

@@ -1,0 +1,119 @@
+"""SAM 2.1 (tiny): class-free outlines of whatever a few points or a box point at."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from tagseg.features.dino import IMAGENET_MEAN, IMAGENET_STD
+from tagseg.features.runtime import Network, compile_network, loaded_once
+from tagseg.features.scene import Scene, quantise
+from tagseg.features.weights import SAM
+from tagseg.types import Array, Arrays
+
+LEVELS = {"fine": (4, 32), "middle": (8, 64), "coarse": (16, 256)}
+"""Each feature map's stride and width."""
+UNUSED, OUTSIDE, INSIDE, TOP_LEFT, BOTTOM_RIGHT = -1, 0, 1, 2, 3
+"""The kinds of point in a prompt."""
+
+
+def _model(side: int) -> Any:
+    from transformers import Sam2Config, Sam2Model
+
+    stored = json.loads(SAM.file("config.json").read_text())
+    stored["prompt_encoder_config"]["image_size"] = side
+    parts = {name: stored[name] for name in ("vision_config", "prompt_encoder_config", "mask_decoder_config")}
+    with torch.random.fork_rng():
+        model = Sam2Model(Sam2Config(**parts))
+    weights = load_file(SAM.file())
+    model.load_state_dict({name: weights[name] for name in model.state_dict()})
+    return model.eval()
+
+
+class _Encoder(nn.Module):
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        self.sam = _model(side)
+        self.mean, self.std = nn.Buffer(torch.tensor(IMAGENET_MEAN)), nn.Buffer(torch.tensor(IMAGENET_STD))
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        x = (pixels.float() - self.mean) / self.std
+        fine, middle, coarse = self.sam.vision_encoder(x.permute(0, 3, 1, 2)).fpn_hidden_states
+        decoder = self.sam.mask_decoder
+        maps = decoder.conv_s0(fine), decoder.conv_s1(middle), coarse + self.sam.no_memory_embedding.view(1, -1, 1, 1)
+        return tuple(y.permute(0, 2, 3, 1) for y in maps)
+
+
+class _Decoder(nn.Module):
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        sam = _model(side)
+        self.prompts, self.decoder = sam.prompt_encoder, sam.mask_decoder
+        self.places = nn.Parameter(sam.get_image_wide_positional_embeddings())
+
+    def forward(
+        self, fine: Tensor, middle: Tensor, coarse: Tensor, points: Tensor, kinds: Tensor
+    ) -> tuple[Tensor, ...]:
+        sparse, dense = self.prompts(points, kinds, None, None)
+        fine, middle, coarse = (x.permute(0, 3, 1, 2) for x in (fine, middle, coarse))
+        masks, confidence, _, _ = self.decoder(coarse, self.places, sparse, dense, True, [fine, middle])
+        return masks[0, 0], confidence[0, 0]
+
+
+@loaded_once
+def _encoder(side: int) -> Network:
+    example = {"pixels": torch.zeros(1, side, side, 3, dtype=torch.uint8)}
+    return compile_network(f"{SAM.key}-{side}-encoder-1", lambda: _Encoder(side), example, {})
+
+
+@loaded_once
+def _decoder(side: int) -> Network:
+    example = {name: torch.zeros(1, side // step, side // step, width) for name, (step, width) in LEVELS.items()}
+    example |= {"points": torch.zeros(1, 1, 3, 2), "kinds": torch.zeros(1, 1, 3, dtype=torch.int64)}
+    free_axes = {"points": (2,), "kinds": (2,)}
+    return compile_network(f"{SAM.key}-{side}-decoder-1", lambda: _Decoder(side), example, free_axes)
+
+
+@dataclass(frozen=True)
+class Sam:
+    """Encodes a photo squeezed to a square. A `side` that is a multiple of 224 fills the attention windows exactly."""
+
+    side: int = 448
+    zoom: int = 1
+    window: tuple[int, int] = (0, 0)
+    """With `zoom`, only a window 1 / zoom of the photo's size is seen: its row and column, in half windows."""
+
+    @property
+    def key(self) -> str:
+        return f"{SAM.key}-{self.side}" + f"x{self.zoom}-{self.window[0]}-{self.window[1]}" * (self.zoom > 1)
+
+    def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
+        results: list[Arrays] = [{} for _ in scenes]
+        side, (top, left) = self.side, (steps * self.side // 2 for steps in self.window)
+        pictures = (scene.pixels(side * self.zoom, side * self.zoom) for scene in scenes)
+        maps = _encoder(side)(np.stack([picture[top : top + side, left : left + side] for picture in pictures]))
+        for name, batch in zip(LEVELS, maps, strict=True):
+            for features, values in zip(results, batch, strict=True):
+                features[name], features[f"{name}_step"] = quantise(values)
+        return results
+
+    def outlines(self, features: Arrays, prompts: Sequence[Array]) -> tuple[Array, Array]:
+        """Three guesses for each prompt: logits (prompts, 3, side / 4, side / 4), and SAM's confidence (prompts, 3).
+
+        A prompt is (points, 3): x and y from 0 to 1, and the point's kind.
+        """
+        maps = [(features[name] * features[f"{name}_step"])[None] for name in LEVELS]
+        guesses = [
+            _decoder(self.side)(
+                *maps,
+                (prompt[None, None, :, :2] * self.side - 0.5).astype(np.float32),
+                prompt[None, None, :, 2].astype(np.int64),
+            )
+            for prompt in prompts
+        ]
+        return np.stack([masks for masks, _ in guesses]), np.stack([confidence for _, confidence in guesses])

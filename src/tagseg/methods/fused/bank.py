@@ -1,0 +1,74 @@
+"""The patch features of the photos that a fit learns from, in memory at a byte a value."""
+
+from collections.abc import Iterable
+from itertools import chain, islice
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tagseg.features.dino import patch_features
+from tagseg.features.runtime import HOST_FLOAT
+from tagseg.types import Arrays
+
+STEP = 1 / 20
+"""Standard deviations for each stored unit."""
+PHOTOS_FOR_MOMENTS = 64
+
+
+def pool(patches: Tensor) -> Tensor:
+    """(2 width,) a description of the whole photo: the mean and the maximum of its (patches, width) features."""
+    return torch.cat([patches.mean(0), patches.amax(0)])
+
+
+class Bank:
+    """Standardised patches of many photos, which it numbers from 0 in the order given."""
+
+    def __init__(self, photos: Iterable[Arrays], capacity: int) -> None:
+        """`capacity` is at least the number of patches in all `photos`, which should come in a random order."""
+        photos = iter(photos)
+        first = list(islice(photos, PHOTOS_FOR_MOMENTS))
+        sample = torch.cat([patch_features(features).flatten(0, 1)[::5] for features in first])
+        self.mean, spread = sample.mean(0), sample.std(0, correction=0)
+        self.std = spread + 0.05 * spread.mean() + 1e-6
+        self.width = len(self.mean)
+        self._values = torch.empty(capacity, self.width, dtype=torch.int8)
+        self.grids: list[tuple[int, int]] = []
+        self.attention: list[Tensor] = []
+        starts, pooled = [0], []
+        for features in chain(first, photos):
+            x = patch_features(features).flatten(0, 1).sub_(self.mean).div_(self.std)
+            pooled.append(pool(x))
+            self._values[starts[-1] : starts[-1] + len(x)] = x.div_(STEP).round_().clamp_(-127, 127)
+            starts.append(starts[-1] + len(x))
+            self.grids.append(features["patches"].shape[:2])
+            self.attention.append(torch.from_numpy(features["attention"]).mean(2).flatten().sqrt())
+        self.starts = torch.tensor(starts)
+        self.pooled = torch.stack(pooled)
+        """(photos, 2 width), see `pool`."""
+
+    def __len__(self) -> int:
+        return len(self.grids)
+
+    def photo(self, index: int) -> Tensor:
+        """(patches, width)."""
+        return self._values[self.starts[index] : self.starts[index + 1]].to(HOST_FLOAT).mul_(STEP)
+
+    def take(self, patches: Tensor) -> Tensor:
+        """(..., width) for patch numbers of any shape."""
+        return self._values.index_select(0, patches.flatten()).to(HOST_FLOAT).mul_(STEP).view(*patches.shape, -1)
+
+    def bags(self, photos: Tensor, size: int) -> Tensor:
+        """(photos, size, width) patches drawn evenly from each photo."""
+        places = (torch.arange(size) + torch.rand(len(photos), size)) / size
+        counts = (self.starts[photos + 1] - self.starts[photos])[:, None]
+        return self.take(self.starts[photos, None] + torch.minimum((places * counts).long(), counts - 1))
+
+    def maps(self, index: int, values: Tensor) -> Tensor:
+        """(patches, k) as (k, rows, columns)."""
+        return values.T.reshape(-1, *self.grids[index])
+
+
+def resized(maps: Tensor, shape: tuple[int, int]) -> Tensor:
+    """(k, height, width) maps at another size."""
+    return F.interpolate(maps[None].float(), shape, mode="bilinear", antialias=shape[0] < maps.shape[1])[0]
