@@ -12,12 +12,11 @@ from torch import Tensor, nn
 
 from tagseg.errors import TagsegError
 from tagseg.features.dino import IMAGENET_MEAN, IMAGENET_STD, Dino, patch_features
-from tagseg.features.runtime import DEVICE, Network, mixed_precision, torch_network
+from tagseg.features.runtime import DEVICE, Network, loaded_once, mixed_precision, torch_network
 from tagseg.features.scene import Encoder, Scene, by_shape, quantise
 from tagseg.features.transformer import linear
 from tagseg.features.vgg import vgg_layers
 from tagseg.features.weights import VGG
-from tagseg.parallel.threads import once
 from tagseg.types import Array, Arrays
 
 VGG_STRIDE, VGG_WINDOW = 16, 7
@@ -165,7 +164,7 @@ class Head(nn.Module):
         return (x,)
 
 
-@once
+@loaded_once
 def _parts(name: str) -> Parts:
     if name == "vgg16":
         features, fc6, fc7 = vgg_layers()
