@@ -43,7 +43,8 @@ SETTINGS = {
 
 
 @pytest.mark.parametrize(("seed", "labels"), [(0, 2), (1, 3), (2, 5), (3, 9)])
-def test_it_matches_a_brute_force_mean_field(seed, labels):
+def test_it_matches_a_brute_force_mean_field(seed, labels, monkeypatch):
+    monkeypatch.setattr("tagseg.ops.dense_crf.BAND", 200)
     pixels, given, _ = noisy_picture(seed, labels)
     found, exact = dense_crf(pixels, given, **SETTINGS), brute_force(pixels, given, **SETTINGS)
     assert np.mean(found.argmax(0) == exact.argmax(0)) >= 0.98
@@ -78,7 +79,9 @@ def test_points_far_apart_keep_their_own_values():
     features = np.random.default_rng(0).uniform(-1000, 1000, (5, 3000))  # Enough corners to outgrow the hash table.
     values = np.random.default_rng(1).random((3000, 2), np.float32)
     out = np.zeros_like(values)
-    Lattice(features, 2).add_filtered(values, out, 2.0)
+    lattice = Lattice(features, 2)
+    lattice.spread(values, 2.0)
+    lattice.add_to(out)
     np.testing.assert_allclose(out, 2 * values, rtol=1e-4)
 
 

@@ -9,6 +9,8 @@ from tagseg.types import Array
 FLOOR = 1e-8
 REACH = 3
 """The smoothness kernel is cut off at this many deviations."""
+BAND = 1 << 16
+"""Floats that go through all steps of an update together, while they are in the cache."""
 
 
 def dense_crf(
@@ -41,38 +43,46 @@ def dense_crf(
     down, across = (ndimage.correlate1d(np.ones(n, np.float32), taps, mode="constant") ** -0.5 for n in (height, width))
     across = np.repeat(across * np.float32(smoothness_weight**0.5), labels)
 
-    unary = np.maximum(probabilities.reshape(labels, -1).T, np.float32(FLOOR), dtype=np.float32, order="C")
-    marginals = unary.copy()
-    _normalise(marginals)
-    np.log(unary, out=unary)
-    energy = np.empty_like(unary)
+    rows = max(BAND // (width * labels), 1)
+    bands = [slice(top, min(top + rows, height)) for top in range(0, height, rows)]
+    unary, marginals, updated = np.empty((3, height, width, labels), np.float32)
+    for band in bands:
+        marginals[band] = np.maximum(probabilities[:, band], FLOOR).transpose(1, 2, 0)
+        np.log(marginals[band], out=unary[band])
+        _normalise(marginals[band].reshape(-1, labels))
     for _ in range(iterations):
-        _smooth(*(x.reshape(height, -1) for x in (unary, marginals, energy)), taps, down, across, labels)
-        lattice.add_filtered(marginals, energy, appearance_weight)
-        _lower(energy)
-        np.exp(energy, out=marginals)
-        _normalise(marginals)
-    return marginals.T.reshape(labels, height, width)
+        lattice.spread(marginals.reshape(-1, labels), appearance_weight)
+        for band in bands:
+            _smooth(unary, marginals, band.start, band.stop, taps, down, across, updated)
+            energy = updated[band].reshape(-1, labels)
+            lattice.add_to(energy, band.start * width)
+            _lower(energy)
+            _normalise(np.exp(energy, out=energy))
+        marginals, updated = updated, marginals
+    return marginals.transpose(2, 0, 1)
 
 
 @kernel
-def _smooth(unary: Array, values: Array, out: Array, taps: Array, down: Array, across: Array, labels: int) -> None:
-    """`out` becomes `unary` plus the blurred values; each is (height, width × labels).
+def _smooth(
+    unary: Array, values: Array, top: int, bottom: int, taps: Array, down: Array, across: Array, out: Array
+) -> None:
+    """These rows of `out` become `unary` plus the blurred values; each is (height, width, labels).
 
     The kernel is separable, and so is its normalisation, into the factors `down` and `across`.
     """
-    (height, length), radius = values.shape, len(taps) // 2
+    (height, _, labels), length, radius = values.shape, len(across), len(taps) // 2
     padded, blurred = np.zeros(length + 2 * radius * labels, np.float32), np.empty(length, np.float32)
     line = padded[radius * labels : radius * labels + length]
-    for row in range(height):
+    for row in range(top, bottom):
         first, last = max(row - radius, 0), min(row + radius + 1, height)
         weights = taps[first - row + radius : last - row + radius] * down[first:last] * down[row]
         _sum_shifted(values[first:].ravel(), length, weights, line)
         for at in range(length):
             line[at] *= across[at]
         _sum_shifted(padded, labels, taps, blurred)
+        given, result = unary[row].ravel(), out[row].ravel()
         for at in range(length):
-            out[row, at] = unary[row, at] + across[at] * blurred[at]
+            result[at] = given[at] + across[at] * blurred[at]
 
 
 @kernel

@@ -37,20 +37,23 @@ class Lattice:
         self._corners, self._neighbours = found
         totals = np.zeros((features.shape[1], 1), np.float32)
         self._grids = np.empty((2, self._neighbours.shape[1], 1), np.float32)
-        self.add_filtered(np.ones_like(totals), totals, 1.0)
+        self.spread(np.ones_like(totals), 1)
+        self.add_to(totals)
         self._weights /= np.sqrt(totals)
         self._grids = np.empty((2, self._neighbours.shape[1], channels), np.float32)
 
-    def add_filtered(self, values: Array, out: Array, gain: float) -> None:
-        """Add `gain` times the filtered values to `out`. Both are contiguous (points, channels) float32."""
+    def spread(self, values: Array, gain: float) -> None:
+        """Filter contiguous (points, channels) float32 values, times `gain`, for `add_to` to read."""
         grid, spare = self._grids
         grid.fill(0)
-        _splat(self._corners, self._weights, values, grid)
-        for neighbours in self._neighbours:
+        _splat(self._corners, self._weights, values, np.float32(gain), grid)
+        for neighbours in self._neighbours:  # An even number of passes, so they end in the first grid.
             _blur(neighbours, grid, spare)
             grid, spare = spare, grid
-        grid *= gain
-        _slice(self._corners, self._weights, grid, out)
+
+    def add_to(self, out: Array, first: int = 0) -> None:
+        """Add the filtered values to `out`, which holds some points from the `first` on."""
+        _slice(self._corners[first:], self._weights[first:], self._grids[0], out)
 
 
 @kernel
@@ -123,10 +126,10 @@ def _number(keys: Array, slots: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _splat(corners: Array, weights: Array, values: Array, grid: Array) -> None:
+def _splat(corners: Array, weights: Array, values: Array, gain: np.float32, grid: Array) -> None:
     for point in range(len(values)):
         for corner in range(CORNERS):
-            at, weight = corners[point, corner], weights[point, corner]
+            at, weight = corners[point, corner], gain * weights[point, corner]
             for channel in range(values.shape[1]):
                 grid[at, channel] += weight * values[point, channel]
 
