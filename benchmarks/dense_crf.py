@@ -20,6 +20,7 @@ from tagseg.ops.dense_crf import dense_crf
 KEYS = "iterations", "appearance_weight", "appearance_sigma", "colour_sigma", "smoothness_weight", "smoothness_sigma"
 CASES = {
     "pydensecrf's example, 21 labels": (21, (5, 10, 80, 13, 3, 3)),
+    "the same, 10 iterations": (21, (10, 10, 80, 13, 3, 3)),
     "pydensecrf's example, 3 labels": (3, (5, 10, 80, 13, 3, 3)),
     "narrow kernels, 21 labels": (21, (10, 4, 67, 3, 3, 1)),
 }
@@ -46,7 +47,7 @@ def peer_crf(pixels, probabilities, **settings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("set", type=Path)
-    parser.add_argument("--photos", type=int, default=8)
+    parser.add_argument("--photos", type=int, default=6)
     args = parser.parse_args()
     dense_crf(np.zeros((2, 2, 3), np.uint8), np.ones((2, 2, 2)))  # Compiles, or loads the compiled code.
     print("| Settings | tagseg | pydensecrf2 | Speed-up | Same label (worst photo) | Changed by the CRF |")

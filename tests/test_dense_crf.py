@@ -52,12 +52,13 @@ def test_it_matches_a_brute_force_mean_field(seed, labels, monkeypatch):
     np.testing.assert_allclose(found.sum(0), 1, atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(14, 18), (1, 9), (9, 1), (1, 1)])
-@pytest.mark.parametrize("sigma", [0.6, 2.0, 50.0])
-def test_the_smoothness_kernel_is_exact_but_for_its_tails(shape, sigma):
+@pytest.mark.parametrize("shape", [(14, 18), (15, 4), (1, 9), (9, 1), (1, 1)])
+@pytest.mark.parametrize(("sigma", "error"), [(0.6, 0.005), (2.0, 0.005), (3.0, 0.015), (50.0, 0.005)])
+def test_the_smoothness_kernel_is_nearly_exact(shape, sigma, error, monkeypatch):
+    monkeypatch.setattr("tagseg.ops.dense_crf.BAND", 200)
     pixels, given, _ = noisy_picture(0, 3, shape)
     settings = SETTINGS | {"appearance_weight": 0, "smoothness_weight": 2, "smoothness_sigma": sigma}
-    np.testing.assert_allclose(dense_crf(pixels, given, **settings), brute_force(pixels, given, **settings), atol=5e-3)
+    np.testing.assert_allclose(dense_crf(pixels, given, **settings), brute_force(pixels, given, **settings), atol=error)
 
 
 def test_it_cleans_noisy_labels_along_colour_edges_and_leaves_its_inputs_alone():

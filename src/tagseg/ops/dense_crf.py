@@ -9,7 +9,9 @@ from tagseg.types import Array
 FLOOR = 1e-8
 REACH = 3
 """The smoothness kernel is cut off at this many deviations."""
-BAND = 1 << 16
+WIDE = 9
+"""From this radius on, the smoothed values of every second row are the mean of its neighbours'."""
+BAND = 1 << 17
 """Floats that go through all steps of an update together, while they are in the cache."""
 
 
@@ -43,7 +45,7 @@ def dense_crf(
     down, across = (ndimage.correlate1d(np.ones(n, np.float32), taps, mode="constant") ** -0.5 for n in (height, width))
     across = np.repeat(across * np.float32(smoothness_weight**0.5), labels)
 
-    rows = max(BAND // (width * labels), 1)
+    rows = 2 * max(BAND // (2 * width * labels), 1)
     bands = [slice(top, min(top + rows, height)) for top in range(0, height, rows)]
     unary, marginals, updated = np.empty((3, height, width, labels), np.float32)
     for band in bands:
@@ -66,23 +68,35 @@ def dense_crf(
 def _smooth(
     unary: Array, values: Array, top: int, bottom: int, taps: Array, down: Array, across: Array, out: Array
 ) -> None:
-    """These rows of `out` become `unary` plus the blurred values; each is (height, width, labels).
+    """The rows of `out` from an even `top` become `unary` plus the blurred values.
 
-    The kernel is separable, and so is its normalisation, into the factors `down` and `across`.
+    Each is (height, width, labels). The kernel is separable; `down` and `across` normalise it.
     """
     (height, _, labels), length, radius = values.shape, len(across), len(taps) // 2
-    padded, blurred = np.zeros(length + 2 * radius * labels, np.float32), np.empty(length, np.float32)
+    padded = np.zeros(length + 2 * radius * labels, np.float32)
     line = padded[radius * labels : radius * labels + length]
-    for row in range(top, bottom):
+    blurred, before = np.empty(length, np.float32), np.empty(length, np.float32)
+    every = 2 if radius >= WIDE else 1
+    for row in range(top, min(bottom + every - 1, height)):
+        if row % every and row < height - 1:
+            continue
         first, last = max(row - radius, 0), min(row + radius + 1, height)
         weights = taps[first - row + radius : last - row + radius] * down[first:last] * down[row]
         _sum_shifted(values[first:].ravel(), length, weights, line)
         for at in range(length):
             line[at] *= across[at]
         _sum_shifted(padded, labels, taps, blurred)
-        given, result = unary[row].ravel(), out[row].ravel()
-        for at in range(length):
-            result[at] = given[at] + across[at] * blurred[at]
+        if row > top and (row - 1) % every:
+            _add_mean(unary[row - 1].ravel(), across, before, blurred, out[row - 1].ravel())
+        if row < bottom:
+            _add_mean(unary[row].ravel(), across, blurred, blurred, out[row].ravel())
+        before, blurred = blurred, before
+
+
+@kernel
+def _add_mean(given: Array, factors: Array, a: Array, b: Array, out: Array) -> None:
+    for at in range(len(out)):
+        out[at] = given[at] + factors[at] * np.float32(0.5) * (a[at] + b[at])
 
 
 @kernel
