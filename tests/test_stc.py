@@ -120,10 +120,10 @@ def test_the_users_simple_photos_saliency_and_masks_become_the_targets(home, tmp
     truth = np.load(home / "4.npy").astype(np.int16)
     truth[:9] = -1
     job = job_in(home, tmp_path / "work", saliency=tmp_path / "maps")
-    job = replace(job, dataset=job.dataset.take([1, 2, 4]), simple=job.dataset.take([0]), masks={2: lambda: truth})
+    job = replace(job, dataset=job.dataset.take([1, 2, 4]), simple=job.dataset.take([0, 2]), masks={2: lambda: truth})
     initial, _ = Stc(**QUICK, stages=2, least_photos=1).fit(job)
     targets = {int(path.stem): Target.read(path) for path in (job.work / "initial").glob("*.target")}
-    assert sorted(targets) == [1, 2, 3]  # The ball comes from the separate source, and the box cannot.
+    assert sorted(targets) == [1, 2, 3]  # The ball comes from the separate source, and the box is in both.
     assert targets[3].shares[1, :, :50].min() == 1 and targets[3].shares[1, :, 53:].max() == 0
     assert "2.png" in initial.warnings[-1]
     for shares in (targets[2].shares, Target.read(job.work / "enhanced" / "2.target").shares):

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from PIL import Image
 from skimage.filters import threshold_otsu
 from torch import Tensor
 
 from tagseg.errors import TagsegError
 from tagseg.features.dino import patch_features
-from tagseg.features.runtime import mixed_precision
+from tagseg.features.runtime import HOST_FLOAT
 from tagseg.io.masks import mask_names
 from tagseg.io.photos import read_photo, walk_photos
 from tagseg.io.truth.masks import Mask, some
 from tagseg.io.truth.matching import pair
+from tagseg.ops.affinity import Affinity, stretch
 from tagseg.types import Array, Arrays, Photo
 
 TEMPERATURE = 0.12
@@ -24,15 +24,12 @@ BORDER_PENALTY = 0.7
 SHARPNESS = 10.0
 
 
-def affinity(features: Arrays) -> Tensor:
-    """(patches, patches) with rows that sum to 1: multiplying by it spreads a map over patches that look alike."""
-    unit = F.normalize(patch_features(features).flatten(0, 1), dim=1)
-    with mixed_precision():
-        similarity = unit @ unit.T
-    return similarity.float().div_(TEMPERATURE).softmax(1)
+def affinity(features: Arrays) -> Affinity:
+    """Spreads maps over the patches whose `Dino` features are alike."""
+    return Affinity(patch_features(features).flatten(0, 1).to(HOST_FLOAT), TEMPERATURE)
 
 
-def saliency(features: Arrays, spread: Tensor) -> Tensor:
+def saliency(features: Arrays, spread: Affinity) -> Tensor:
     """(rows, columns) probabilities of being foreground, from `Dino` features and their `affinity`.
 
     The class token's attention is spread over like patches, and lowered where they are like the top and side borders.
@@ -42,17 +39,13 @@ def saliency(features: Arrays, spread: Tensor) -> Tensor:
     border = torch.ones_like(attention)
     border[1:, 1:-1] = 0
     attended, outer = (spread @ (spread @ torch.stack([attention, border], 2).flatten(0, 1))).T
-    raw = _stretch(_stretch(attended) * (1 - BORDER_PENALTY * _stretch(outer)))
+    raw = stretch(stretch(attended) * (1 - BORDER_PENALTY * stretch(outer)))
     return torch.sigmoid(SHARPNESS * (raw - float(threshold_otsu(raw.numpy())))).view(attention.shape)
 
 
 def saliency_cut(salient: Tensor) -> Tensor:
     """The foreground of a saliency map, by Otsu's threshold. A flat map is cut at one half."""
     return salient > (float(threshold_otsu(salient.numpy())) if salient.max() - salient.min() > 0.01 else 0.5)
-
-
-def _stretch(values: Tensor) -> Tensor:
-    return (values - values.min()) / (values.max() - values.min() + 1e-6)
 
 
 def match_maps(folder: Path, photos: Sequence[Photo]) -> dict[int, Mask]:

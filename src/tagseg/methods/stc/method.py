@@ -66,7 +66,7 @@ class Stc(Settings):
                 "The stc method needs a background: it learns by telling salient objects from what is round them. "
                 "Drop --no-background, or choose --method fused or crf."
             )
-        own, job = len(job.dataset.photos), _pooled(job)
+        own, (job, preferred) = len(job.dataset.photos), _pooled(job)
         tags, (rank, processes) = job.dataset.tags, ranks.join()
         maps = match_maps(job.saliency, job.dataset.photos) if job.saliency else {}
         if processes > 1:
@@ -74,7 +74,7 @@ class Stc(Settings):
                 pass
             ranks.wait()
         labeller = Labeller(job, self, Evidence.learn(job, self.evidence_steps), maps)
-        simple = self._simple_rows(labeller, own)
+        simple = self._simple_rows(labeller, preferred)
         held_out = labeller.evidence.held_out(job, own)
         beliefs = dict(enumerate(weigh_tags(held_out, tags[:own], tag_shares(tags[:own]))))
         beliefs |= {row: np.where(tags[row], tags[row] > 0, beliefs[row]) for row in job.masks}
@@ -98,17 +98,17 @@ class Stc(Settings):
         network = self._restore(stage, len(classes) + 1)
         return StcSegmenter(network, self, (BACKGROUND, *classes), np.array(stage.facts["tag_shares"]))
 
-    def _simple_rows(self, labeller: Labeller, own: int) -> Array:
+    def _simple_rows(self, labeller: Labeller, preferred: Array) -> Array:
         job = labeller.job
         tags, shares = job.dataset.tags, np.zeros(len(job.dataset.tags))
-        single = np.flatnonzero((tags > 0).sum(1) == 1)
+        single = np.flatnonzero((tags > 0).sum(1) == 1).tolist()
         shares[single] = list(
             track(in_threads(labeller.foreground_share, single), "Finding simple photos", len(single))
         )
         return choose_simple(
             tags,
             shares,
-            np.arange(len(tags)) >= (own if job.simple else 0),
+            preferred,
             least_share=self.least_share,
             most_share=self.most_share,
             least_photos=self.least_photos,
@@ -148,12 +148,15 @@ class Stc(Settings):
         return network.to(DEVICE).eval().requires_grad_(False)
 
 
-def _pooled(job: Job) -> Job:
-    """The job with the source of simple photos after its own photos. One that is in both is taken twice."""
-    if job.simple is None:
-        return job
-    photos, tags = [*job.dataset.photos, *job.simple.photos], np.concatenate([job.dataset.tags, job.simple.tags])
-    return replace(job, dataset=replace(job.dataset, photos=photos, tags=tags))
+def _pooled(job: Job) -> tuple[Job, Array]:
+    """The job with the source of simple photos after its own photos, and which photos are in that source."""
+    own, simple = job.dataset, job.simple
+    if simple is None:
+        return job, np.ones(len(own.photos), bool)
+    known, offered = ({photo.path for photo in dataset.photos} for dataset in (own, simple))
+    new = simple.take([row for row, photo in enumerate(simple.photos) if photo.path not in known])
+    pool = replace(own, photos=[*own.photos, *new.photos], tags=np.concatenate([own.tags, new.tags]))
+    return replace(job, dataset=pool), np.array([photo.path in offered for photo in pool.photos])
 
 
 def _label(lesson: Lesson, labeller: Labeller, teacher: Dcnn | None) -> None:

@@ -11,10 +11,9 @@ from torch import Tensor, nn
 
 from tagseg.features import vgg
 from tagseg.features.dino import EXTRA_TOKENS, IMAGENET_MEAN, IMAGENET_STD, PATCH, Dino, DinoNetwork, positions
-from tagseg.features.runtime import Network, compile_network, mixed_precision
+from tagseg.features.runtime import Network, compile_network, loaded_once, mixed_precision
 from tagseg.features.scene import Scene, by_shape, encode, quantise
 from tagseg.features.weights import DINO
-from tagseg.parallel.threads import once
 from tagseg.types import Array, Arrays
 
 ENCODER = Dino()
@@ -75,7 +74,7 @@ class EarlyBlocks(nn.Module):
         return (x,)
 
 
-@once
+@loaded_once
 def _early_blocks(blocks: int) -> Network:
     example = {
         "pixels": torch.zeros(1, 2 * PATCH, 3 * PATCH, 3, dtype=torch.uint8),

@@ -52,13 +52,15 @@ class Sample:
             places[index], patches[index] = torch.tensor(chosen), torch.from_numpy(values[chosen] * features["step"])
         deviation, mean = torch.std_mean(patches[:, :: 1 + len(rows) // 100].float(), (0, 1))
         deviation += 0.01 * deviation.mean() + 1e-3
-        return cls(rows, places, patches.sub_(mean).div_(deviation), mean, deviation)
+        for part in patches.split(100):  # All at once, torch would hold a float32 copy.
+            part.sub_(mean).div_(deviation)
+        return cls(rows, places, patches, mean, deviation)
 
     @torch.no_grad()
     def unstandardise(self, layer: nn.Linear) -> None:
         """Change a layer that was trained on `patches` so that it takes features as they come."""
-        layer.weight /= self.deviation
-        layer.bias -= layer.weight @ self.mean
+        layer.weight.div_(self.deviation)
+        layer.bias.sub_(layer.weight @ self.mean)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ from tagseg.methods.stc.networks import ENCODER, Dcnn
 from tagseg.methods.stc.patches import Evidence
 from tagseg.methods.stc.segmenter import hold_to_tags, refine, resize
 from tagseg.methods.stc.settings import Settings
+from tagseg.ops.affinity import Affinity
 from tagseg.types import Array
 
 FINE = 4
@@ -120,7 +121,7 @@ class Labeller:
             return Target(labels, (SEED_SHARPNESS * scores).softmax(0))
         return Target.from_mask(labels[scores.argmax(0).numpy()], labels)
 
-    def _saliency(self, row: int, scene: Scene, spread: Tensor | None = None) -> Tensor:
+    def _saliency(self, row: int, scene: Scene, spread: Affinity | None = None) -> Tensor:
         if row in self.maps:
             return normalised_map(self.maps[row].read(), *_fine(scene))
         features = scene.features(ENCODER)
@@ -162,7 +163,7 @@ class Labeller:
 
 def best_shifts(overlaps: Sequence[Array]) -> Tensor:
     """(classes,) the shifts that fit the true masks best, drawn towards 0 where few masks show the class."""
-    (hits, unions), masks = sum(overlaps), sum(counts[1].any(0) for counts in overlaps)
+    (hits, unions), masks = np.sum(overlaps, 0), sum(counts[1].any(0) for counts in overlaps)
     best = SHIFTS[(hits / unions.clip(1) - 1e-6 * np.abs(SHIFTS)[:, None]).argmax(0)]
     return torch.from_numpy(best * masks / (masks + PRIOR_MASKS)).float()
 
