@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 
 MOST_PATCHES = 2_800_000
 """In the bank: about a gigabyte."""
-MOST_CLASSES_A_PHOTO = 40
 MASKS_FOR_HALF = 60
 """With this many true masks, they get half of their greatest share of the training, which is a half."""
 DETAIL_PHOTOS = 500
@@ -75,8 +74,8 @@ class _Fit:
         settings, bank = self.settings, self.bank
         scores = self._photo_scores()
         repaired = self._repair(scores)
-        present, steps = _present(repaired.beliefs, self.tags), round(0.4 * settings.steps)
-        soft = torch.where(present, repaired.beliefs.clamp(min=0.5), repaired.beliefs)
+        present, steps = repaired.beliefs > 0.5, round(0.4 * settings.steps)
+        soft = repaired.beliefs
         trust = name_weights(present) * self.names.trusted if self.names else torch.zeros(present.shape[1])
         evidence = Evidence(
             bank,
@@ -87,16 +86,16 @@ class _Fit:
         )
         kinds = find_kinds(evidence, present)
         labeller = Labeller(evidence, kinds, self.job.background, Sam(), self.zoom)
-        targets = self._label(labeller, present)
+        targets = self._label(labeller, repaired.beliefs)
 
         side = halves(self.groups, present.float())
         for later in range(1, max(settings.rounds, 2)):
             heads = [self._head(targets, repaired, side != own, settings.steps // 2) for own in (False, True)]
             peaks, reliability = self._hold_out(heads, side, targets, present)
-            repaired = self._repair(torch.cat([scores, peaks], 2))
+            repaired = self._repair(torch.cat([scores, peaks[..., :2]], 2), repaired)
             if later < settings.rounds:
-                present = _present(repaired.beliefs, self.tags)
-                targets = self._label(replace(labeller, heads=heads), present)
+                present = repaired.beliefs > 0.5
+                targets = self._label(replace(labeller, heads=heads), repaired.beliefs)
         release()
 
         head = self._head(targets, repaired, torch.ones_like(side), settings.steps)
@@ -131,14 +130,16 @@ class _Fit:
         ridge = (ridge / (ridge.std(0, correction=0) + 1e-6))[..., None]
         return torch.cat([ridge, self.names.scores], 2) if self.names else ridge
 
-    def _repair(self, scores: Tensor) -> Repair:
-        """A photo with a true mask, like every photo when repair is off, keeps its tags."""
-        repaired, given = repair(scores, self.tags), (self.tags > 0).float()
+    def _repair(self, scores: Tensor, known: Repair | None = None) -> Repair:
+        repaired, given = repair(scores, self.tags, known), (self.tags > 0).float()
         if not self.settings.repair:
-            return Repair(repaired.held_out, given, torch.full_like(repaired.keep, 1 - 1e-7), repaired.add * 0 + 1e-12)
-        return replace(repaired, beliefs=torch.where(self.masked[:, None] & (self.tags != 0), given, repaired.beliefs))
+            keep, add = torch.full_like(repaired.keep, 1 - 1e-7), torch.full_like(repaired.add, 1e-12)
+            return replace(repaired, beliefs=given, keep=keep, add=add)
+        # A true mask settles its photo's tags, and a class that would be left with no photo keeps its own.
+        settled = (self.masked[:, None] & (self.tags != 0)) | (repaired.beliefs.amax(0) <= 0.5)
+        return replace(repaired, beliefs=torch.where(settled, given, repaired.beliefs))
 
-    def _label(self, labeller: Labeller, present: Tensor) -> list[Target]:
+    def _label(self, labeller: Labeller, beliefs: Tensor) -> list[Target]:
         small = F.pad(labeller.kinds.small, (int(self.job.background), 0))
 
         def label(index: int) -> Target:
@@ -146,7 +147,7 @@ class _Fit:
             if row in self.job.masks:
                 side = labeller.sam.side // 2 * self.zoom
                 return true_target(self.job.masks[row](), self.bank.grids[index], small, side)
-            return labeller(index, present[index], self.job.scene(row) if index in self.outlined else None)
+            return labeller(index, beliefs[index], self.job.scene(row) if index in self.outlined else None)
 
         return list(track(in_threads(label, range(len(self.rows))), "Labelling photos", len(self.rows)))
 
@@ -157,13 +158,13 @@ class _Fit:
             share = 0.5 * masks / (masks + MASKS_FOR_HALF)
             boost = share / (1 - share) * weights[~self.masked].sum() / (weights[self.masked].sum() + 1)
             weights = torch.where(self.masked, weights * boost.clamp(min=1), weights)
-        present, labels = _present(repaired.beliefs, self.tags), len(self.job.labels)
-        return fit_head(self.bank, targets, weights, present, labels=labels, hidden=self.settings.hidden, steps=steps)
+        labels = len(self.job.labels)
+        return fit_head(self.bank, targets, weights, repaired.beliefs, labels=labels, hidden=self.settings.hidden, steps=steps)
 
     def _hold_out(
         self, heads: list[Head], side: Tensor, targets: list[Target], present: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Each photo's `peak_scores` by the head that did not see it, and each label's IoU with the targets by those."""
+        """By the head that did not see each photo: its `peak_scores`, and each label's IoU with the targets."""
         labels = len(self.job.labels)
 
         def score(index: int) -> tuple[Tensor, Tensor]:
@@ -205,10 +206,3 @@ class _Fit:
         }
 
 
-def _present(beliefs: Tensor, tags: Tensor) -> Tensor:
-    """The classes to label in each photo. A class that repair would leave with no photo keeps its likeliest."""
-    least = beliefs.topk(min(MOST_CLASSES_A_PHOTO, beliefs.shape[1])).values[:, -1:]
-    present = (beliefs > 0.5) & (beliefs >= least)
-    lost = (~present.any(0)).nonzero()[:, 0]
-    present[(beliefs + (tags > 0))[:, lost].argmax(0), lost] = True
-    return present

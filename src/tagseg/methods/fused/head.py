@@ -18,7 +18,7 @@ BALANCE = 0.3
 ROBUSTNESS = 0.7
 """The exponent of the generalised cross-entropy, which gives up on labels that it finds very unlikely."""
 ABSENCE = 5.0
-"""How far absent classes' logits are lowered in training. The head then learns where a class is, given that it is there."""
+"""How far absent classes' logits are lowered in training, so that the head learns where a present class is."""
 PEAKS = 6, 1, 48
 
 
@@ -53,16 +53,16 @@ def peak_scores(logits: Tensor, classes: int) -> Tensor:
 
 
 def fit_head(
-    bank: Bank, targets: Sequence[Target], weights: Tensor, present: Tensor, *, labels: int, hidden: int, steps: int
+    bank: Bank, targets: Sequence[Target], weights: Tensor, beliefs: Tensor, *, labels: int, hidden: int, steps: int
 ) -> Head:
-    """Learn from the photos in proportion to their (photos,) `weights`. `present` is (photos, classes) bools."""
+    """Learn from the photos in proportion to their (photos,) `weights`. `beliefs` is (photos, classes) presence."""
     names, shares = torch.cat([t.labels for t in targets]).long(), torch.cat([t.shares for t in targets]).float()
     photo = torch.repeat_interleave(bank.starts.diff())
     chances = shares * weights[photo, None]
     areas = torch.bincount(names.flatten(), chances.flatten(), labels)
     chances = (chances * (areas + 1e-3)[names] ** -BALANCE).sum(1).double().add(1e-30).cumsum(0)
     shares = F.normalize(shares, 1, dim=1)
-    offsets = F.pad(ABSENCE * (present.float() - 1), (labels - present.shape[1], 0))
+    offsets = F.pad(beliefs.log().clamp(min=-ABSENCE), (labels - beliefs.shape[1], 0))
     head = Head(bank.width, hidden, labels)
     # One large mask, read from a random row, costs far less than drawing a new one for each step.
     keep = ((torch.rand(2 * BATCH, bank.width) > DROPOUT) / (1 - DROPOUT)).to(bank.photo(0).dtype)

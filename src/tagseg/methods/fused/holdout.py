@@ -9,7 +9,8 @@ from torch import Tensor
 
 DUPLICATE = 0.9
 """The cosine, between centred descriptions, from which two photos count as one."""
-RIDGE = 1.0
+RIDGE = 10.0
+"""Strong, since the tags may be noisy. On clean tags it costs next to nothing."""
 
 
 def unit(descriptions: Tensor) -> Tensor:
@@ -18,7 +19,7 @@ def unit(descriptions: Tensor) -> Tensor:
 
 
 def duplicate_groups(descriptions: Tensor) -> list[Tensor]:
-    """The photos, grouped with their near-duplicates. Where chains of them would join much of a set, it asks for more."""
+    """The photos, grouped with their near-duplicates. The bar rises while chains of them join much of a set."""
     similarity = (x := unit(descriptions)) @ x.T
     for bar in (DUPLICATE, 0.95, 0.98, 0.995):
         _, group = connected_components(csr_matrix((similarity > bar).numpy()), directed=False)
@@ -32,7 +33,7 @@ def held_out_ridge(x: Tensor, targets: Tensor, groups: list[Tensor]) -> Tensor:
 
     One inverse serves all groups: a group's held-out residual is its block of the inverse, solved against its duals.
     """
-    kernel = (x @ x.T + 1).double()  # The constant is the intercept, so that it too is fitted without the group.
+    kernel = (x @ x.T + RIDGE).double()  # The constant is the intercept, so that it too is fitted without the group.
     kernel.diagonal().add_(RIDGE)
     inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
     duals, predictions = inverse @ targets.double(), targets.clone()

@@ -9,13 +9,17 @@ from torch import Tensor
 
 from tagseg.features.sam import Sam
 from tagseg.features.scene import Scene
+from tagseg.learning.prediction import constrain
 from tagseg.methods.fused.bank import resized
 from tagseg.methods.fused.head import LABELS_A_PATCH, Head, Target
 from tagseg.methods.fused.outlines import outline_objects, outline_small
 from tagseg.methods.fused.seeds import Evidence, Kinds, seed
 from tagseg.types import Array
 
-ROUGH = 0.3
+POSSIBLE = 0.3
+"""The belief from which a class is looked for in a photo."""
+MOST_CLASSES = 40
+ROUGH = 0.05
 """The weight of a photo that SAM did not outline."""
 SEED_SHARE = 1 / 3
 """Of the guess in later rounds. A head that learns from itself alone shrinks the hard classes."""
@@ -33,35 +37,38 @@ class Labeller:
     heads: Sequence[Head] = field(default=())
     """From the round before."""
 
-    def __call__(self, index: int, present: Tensor, scene: Scene | None) -> Target:
-        """Label a photo with the classes that are `present` (bools), and with SAM's outlines if it has a `scene`."""
-        bank, first = self.evidence.bank, int(self.background)
-        classes, grid = present.nonzero()[:, 0], bank.grids[index]
-        labels = F.pad(classes + first, (first, 0))
-        if len(labels) < 2:
-            return target(torch.ones(1, *grid) * len(labels), F.pad(labels, (0, 1))[:1], 1.0)
-        guess, sharp = seed(self.evidence, self.kinds, index, classes, self.background)
-        if self.heads:
-            learned = torch.stack([head.logits(bank.photo(index))[:, labels].softmax(1) for head in self.heads]).mean(0)
-            guess = bank.maps(index, learned).lerp(guess, SEED_SHARE)
-            sharp = sharp * (guess[first:] + 0.2)
-        if scene is None:
-            return target(guess, labels, ROUGH)
+    def __call__(self, index: int, beliefs: Tensor, scene: Scene | None) -> Target:
+        """Label a photo with the classes that it may hold, and with SAM's outlines if it has a `scene`.
 
-        small = F.pad(self.kinds.small[classes], (first, 0))
-        objects = F.pad(~self.kinds.stuff[classes], (first, 0)) & ~small
-        if not small.all():
-            rest = F.normalize(guess[~small] + 1e-12, 1, dim=0)
-            guess = guess * small[:, None, None]
-            guess[~small] = resized(outline_objects(self.sam, scene, rest, objects[~small]), grid)
+        What no class claims is background or, in a set without one, ignored.
+        """
+        bank, first, grid = self.evidence.bank, int(self.background), self.evidence.bank.grids[index]
+        likeliest = beliefs.topk(min(MOST_CLASSES, len(beliefs)))
+        classes = likeliest.indices[likeliest.values > POSSIBLE].sort().values
+        labels = F.pad(classes + first, (first, 0))
+        if not len(classes):
+            return target(torch.full((1, *grid), float(first)), torch.zeros(1, dtype=torch.long), 1.0)
+        guess, sharp = seed(self.evidence, self.kinds, index, classes, beliefs)
+        if self.heads:
+            logits = torch.stack([head.logits(bank.photo(index)) for head in self.heads])
+            learned = constrain(logits, beliefs).softmax(2).mean(0)[:, classes + first]
+            learned = torch.cat([(1 - learned.sum(1, keepdim=True)).relu(), learned], 1)
+            guess = bank.maps(index, learned).lerp(guess, SEED_SHARE)
+            sharp = sharp * (guess[1:] + 0.2)
+        if scene is None:
+            return target(guess[1 - first :], labels, ROUGH)
+
+        small = F.pad(self.kinds.small[classes], (1, 0))
+        objects = F.pad(~self.kinds.stuff[classes], (1, 0))[~small]
+        rest = F.normalize(guess[~small] + 1e-12, 1, dim=0)
+        guess[small], guess[~small] = 0, resized(outline_objects(self.sam, scene, rest, objects), grid)
         outlines = {}
         for place in small.nonzero()[:, 0].tolist():
-            guess[place] = 0
-            outlines[int(labels[place])] = logits = outline_small(self.sam, scene, sharp[place - first], self.zoom)
-            touched = (TOUCHED * resized((logits > 0)[None], grid)[0]).clamp(max=1)
+            outline = outline_small(self.sam, scene, sharp[place - 1], self.zoom)
+            touched = (TOUCHED * resized((outline > 0)[None], grid)[0]).clamp(max=1)
             guess *= 1 - touched
-            guess[place] = touched
-        return target(guess, labels, 1.0, outlines)
+            guess[place], outlines[int(classes[place - 1]) + first] = touched, outline
+        return target(guess[1 - first :], labels, 1.0, outlines)
 
 
 def target(maps: Tensor, labels: Tensor, weight: float, outlines: dict[int, Tensor] | None = None) -> Target:

@@ -26,7 +26,7 @@ def outline_objects(sam: Sam, scene: Scene, guess: Tensor, objects: Tensor) -> T
     What an object gives up goes to the other labels, the background and stuff, as they shared it before.
     """
     guess = resized(guess, (sam.side // 4,) * 2)
-    if objects.all() or not objects.any():
+    if not objects.any():
         return guess
     found = torch.stack([_outline(sam, scene, own) for own in guess[objects]])
     covered = found.amax(0)

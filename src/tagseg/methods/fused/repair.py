@@ -8,10 +8,10 @@ from torch import Tensor
 
 from tagseg.learning.correlation import conditional
 
-CLEAN_PRIOR = 6.0
+CLEAN_PRIOR = 3.0
 """The set is taken to hold this many more tags that were seen to be right."""
-CLASS_PRIOR = 2.0
-"""The precision of each class's departures from the shared parameters."""
+SLOPE_PRIOR, INTERCEPT_PRIOR, RATE_PRIOR = 8.0, 1.0, 20.0
+"""The precisions of each class's departures from the shared parameters."""
 DENIED_ODDS = 0.01
 """How much a user's "no" lowers the odds, beyond what a missing tag does."""
 LEAST_RATE = 1e-5
@@ -27,6 +27,8 @@ class Repair:
     """(classes,) P(tag | present)."""
     add: Tensor
     """(classes,) P(tag | absent)."""
+    rates: Tensor
+    """(classes, 3) the logits of keep and of the two ways to add."""
 
 
 def weigh(odds: Tensor, tags: Tensor, keep: Tensor, add: Tensor) -> Tensor:
@@ -35,61 +37,68 @@ def weigh(odds: Tensor, tags: Tensor, keep: Tensor, add: Tensor) -> Tensor:
     return (odds + torch.where(tags > 0, keep / add, untagged).log()).sigmoid()
 
 
-def repair(scores: Tensor, tags: Tensor) -> Repair:
+def repair(scores: Tensor, tags: Tensor, known: Repair | None = None) -> Repair:
     """Fit P(tag) = keep · p + add · (1 − p), with p logistic in (photos, classes, kinds) held-out `scores`.
 
     Wrong tags come at random, and also in place of a lost tag that they often go with: so `add` rises in a photo
     that seems to have lost such a tag.
+
+    With `known`, its rates stand and only p is fitted. Scores learned from repaired tags echo the given tags
+    faintly, which would make the tags seem cleaner than they are.
     """
     given = (tags > 0).float()
     (photos, classes), kinds = given.shape, scores.shape[2]
     centred = scores - scores.mean(0)
-    x = centred / (centred.std((0, 1), correction=0) + 1e-6)
+    x = centred / (centred.std(0, correction=0) + 1e-6)
     rate = (given.sum(0) + 0.5) / (photos + 1)
     follows = torch.from_numpy(conditional(tags.numpy())).float().fill_diagonal_(0)
     follows = F.normalize(follows + 1e-3 * rate * (1 - torch.eye(classes)), 1, dim=1)
     # Columns: a slope for each kind of score, an intercept, then the logits of keep and of the two ways to add.
-    shared = torch.tensor([1 / kinds] * kinds + [0.0, 2.0, -3.0, -1.0], requires_grad=True)
+    # It starts from sure scores and noisy tags: from the other end it can stay with vague scores and clean tags.
+    shared = torch.tensor([3 / kinds] * kinds + [0.0, 0.0, -3.0, -1.0], requires_grad=True)
     own = torch.zeros(classes, kinds + 4, requires_grad=True)
+    precision = torch.tensor([SLOPE_PRIOR] * kinds + [INTERCEPT_PRIOR] + [RATE_PRIOR] * 3)
 
-    def model() -> tuple[Tensor, Tensor, Tensor]:
+    def model() -> tuple[Tensor, Tensor, Tensor, Tensor]:
         slopes, intercept, rates = (shared + own).split([kinds, 1, 3], 1)
-        odds = (x * slopes).sum(2) + intercept[:, 0] + rate.logit()
+        # Never negative: among like photos, a lower held-out score gives away that the photo has the tag.
+        odds = (x * F.softplus(slopes, 8)).sum(2) + intercept[:, 0] + rate.logit()
+        rates = known.rates if known else rates
         keep, stray, swap = rates.sigmoid().clamp(LEAST_RATE, 1 - LEAST_RATE).T
         lost = weigh(odds, torch.zeros(()), keep, torch.zeros(())).detach() * (1 - given)
         add = 1 - (-stray * rate - swap * (lost @ follows)).exp()
-        return odds, keep, torch.minimum(add, keep / 2).clamp(min=LEAST_RATE**2)
+        return odds, keep, torch.minimum(add, keep / 2).clamp(min=LEAST_RATE**2), rates
 
     optimiser = torch.optim.Adam([shared, own], 0.15, betas=(0.8, 0.9))
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps := 120)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps := 200)
     for _ in range(steps):
-        odds, keep, add = model()
+        odds, keep, add, _ = model()
         tagged = torch.lerp(add, keep.expand_as(add), odds.sigmoid())
         misfit = F.binary_cross_entropy(tagged.clamp(1e-9, 1 - 1e-6), given, reduction="sum")
         clean = F.softplus(-shared[-3]) + F.softplus(shared[-2])
-        prior = CLASS_PRIOR / 2 * own.square().sum() + CLEAN_PRIOR * clean + shared[:kinds].square().sum() / 8
+        prior = (precision * own.square()).sum() / 2 + CLEAN_PRIOR * clean + shared[:kinds].square().sum() / 50
         optimiser.zero_grad()
         (misfit + prior + shared[-1].square() / 8).backward()
         optimiser.step()
         schedule.step()
     with torch.no_grad():
-        odds, keep, add = model()
-        return Repair(odds.sigmoid(), weigh(odds, tags, keep, add), keep, add.mean(0))
+        odds, keep, add, rates = model()
+        return Repair(odds.sigmoid(), weigh(odds, tags, keep, add), keep, add.mean(0), rates)
 
 
 def calibrate(scores: Tensor, beliefs: Tensor) -> tuple[Tensor, Tensor]:
     """Slopes (kinds,) and intercepts (classes,) that turn (photos, classes, kinds) scores into log-odds of presence."""
-    start = torch.zeros(scores.shape[2]).index_fill_(0, torch.tensor(0), 1)
+    start = torch.full(scores.shape[2:], 1 / 3)
     slopes, shift = start.clone().requires_grad_(), torch.zeros(1, requires_grad=True)
     own = torch.zeros(scores.shape[1], requires_grad=True)
     optimiser = torch.optim.LBFGS([slopes, shift, own], max_iter=40, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        misfit = F.binary_cross_entropy_with_logits(scores @ slopes + shift + own, beliefs, reduction="sum")
-        value = misfit + CLASS_PRIOR * (own.square().sum() + (slopes - start).square().sum()) + shift.square().sum() / 8
+        misfit = F.binary_cross_entropy_with_logits(scores @ slopes.abs() + shift + own, beliefs, reduction="sum")
+        value = misfit + 2 * (own.square().sum() + (slopes - start).square().sum()) + shift.square().sum() / 8
         value.backward()
         return value
 
     optimiser.step(loss)
-    return slopes.detach(), (shift + own).detach()
+    return slopes.detach().abs(), (shift + own).detach()

@@ -43,6 +43,10 @@ def sharp_scorer(bank: Bank, presence: Tensor, steps: int, weights: Tensor | Non
 def _fit(bank: Bank, presence: Tensor, weights: Tensor, top: int, bag: int, batch: int, steps: int) -> Scorer:
     count = presence.shape[1]
     layer = nn.Linear(bank.width, count)
+    # From a random start, the best patches of a common class can lock on to something else.
+    contrast = F.normalize(presence, 1, dim=0) - F.normalize(1 - presence, 1, dim=0)
+    layer.weight.data = 0.1 * F.normalize((contrast * weights[:, None]).T @ bank.pooled[:, : bank.width], dim=1)
+    nn.init.zeros_(layer.bias)
     rarity = presence.sum(0).clamp(min=1).rsqrt()
     chances = weights * torch.maximum((presence * rarity).amax(1), rarity.min())
 
@@ -55,5 +59,5 @@ def _fit(bank: Bank, presence: Tensor, weights: Tensor, top: int, bag: int, batc
         return F.binary_cross_entropy_with_logits(pooled - MARGIN, presence[photos][:, classes])
 
     longer = min(max(count / CLASSES_A_STEP, 1) ** 0.5, 3)
-    train(layer, loss, steps=round(steps * longer), what="Finding evidence", decay=0.5)
+    train(layer, loss, steps=round(steps * longer), what="Finding evidence", decay=2.0)
     return Scorer(layer.weight.detach(), layer.bias.detach())

@@ -17,7 +17,9 @@ BACKGROUND = 0.47
 """The share of a class's peak evidence below which the background begins."""
 SMALL_CORE = 0.75
 """The same for small things, whose evidence has a halo."""
-PHOTOS_FOR_KINDS = 16
+FEW_PATCHES, STEEP = 24, 0.47
+"""A small thing's evidence falls by this share of its height within this many patches."""
+PHOTOS_FOR_KINDS = 24
 STUFF = 0.85
 """Stuff draws less than this share of a photo's mean saliency."""
 
@@ -32,8 +34,8 @@ class Evidence:
     names: Scorer | None
     name_weights: Tensor
 
-    def of(self, index: int, classes: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Broad and sharp evidence and the sharp one spread, each (patches, classes) with peak 1, and saliency."""
+    def of(self, index: int, classes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Broad evidence with peak 1 and sharp scores, each (patches, classes), and (patches,) saliency."""
         x = self.bank.photo(index)
         affinity = Affinity(x, TEMPERATURE)
         scores = [scorer(x, classes) for scorer in self.broad]
@@ -43,9 +45,8 @@ class Evidence:
         if self.names:
             named = (affinity @ self.names(x, classes)).relu()
             broad = _peaked(broad.lerp(named / named.amax(0).clamp(min=1e-6), self.name_weights[classes]))
-        sharp = self.sharp(x, classes)
         saliency = affinity @ (affinity @ self.bank.attention[index])
-        return broad, _peaked(sharp), _peaked(affinity @ sharp), saliency
+        return broad, self.sharp(x, classes), saliency
 
 
 def _peaked(values: Tensor) -> Tensor:
@@ -59,7 +60,7 @@ class Kinds:
     salience: Tensor
     """(classes,) the saliency where the class's evidence lies, over the photo's mean."""
     small: Tensor
-    """(classes,) bools: its evidence covers few patches, which look like their surroundings."""
+    """(classes,) bools: its evidence is a narrow peak."""
     background: float
     """Where the background begins. It is lower in a set whose tags name the surroundings too."""
 
@@ -73,24 +74,27 @@ def find_kinds(evidence: Evidence, present: Tensor) -> Kinds:
     measured = present & (present.cumsum(0) <= PHOTOS_FOR_KINDS)
 
     def measure(index: int) -> Tensor:
-        broad, sharp, spread, saliency = evidence.of(index, measured[index].nonzero()[:, 0])
+        broad, sharp, saliency = evidence.of(index, measured[index].nonzero()[:, 0])
         salience = saliency @ F.normalize(broad**4, 1, dim=0) / saliency.mean()
-        area = (sharp > 0.5).float().mean(0)
-        return torch.stack([salience, area, (spread > 0.5).float().mean(0) / area.clamp(min=1e-6)], 1)
+        ranked = sharp.sort(0, descending=True).values
+        fall = (ranked[0] - ranked[min(FEW_PATCHES, len(ranked) // 8)]) / (ranked[0] - ranked[len(ranked) // 2] + 1e-6)
+        return torch.stack([salience, fall], 1)
 
     photos = measured.any(1).nonzero()[:, 0].tolist()
     values, classes = torch.cat(list(in_threads(measure, photos))), measured.nonzero()[:, 1]
-    salience, area, smear = torch.stack([values[classes == k].median(0).values for k in range(present.shape[1])]).T
-    small = (smear > 1.8) & (area < 0.2) & (evidence.name_weights < 0.5)
+    salience, fall = torch.stack([values[classes == k].median(0).values for k in range(present.shape[1])]).T
+    import os
+    if os.environ.get('V'): print(fall)
+    small = (fall > STEEP) & (evidence.name_weights < 0.5)
     surrounded = present[:, (salience < STUFF) & ~small].any(1).sum() / present.any(1).sum()
     return Kinds(salience, small, BACKGROUND * (1 - 0.6 * float(surrounded)))
 
 
-def seed(evidence: Evidence, kinds: Kinds, index: int, classes: Tensor, background: bool) -> tuple[Tensor, Tensor]:
-    """Probabilities (background + classes, rows, columns), and each class's sharp evidence (classes, rows, columns)."""
-    broad, sharp, _, saliency = evidence.of(index, classes)
+def seed(evidence: Evidence, kinds: Kinds, index: int, classes: Tensor, beliefs: Tensor) -> tuple[Tensor, Tensor]:
+    """Probabilities (1 + classes, rows, columns), first that of no class, and the classes' sharp evidence with peak 1."""
+    broad, sharp, saliency = evidence.of(index, classes)
     gate = ((kinds.salience[classes] - STUFF) / 0.3).clamp(0, 1) / 2
-    strength = _peaked(broad * stretch(saliency)[:, None] ** gate)
+    strength, sharp = _peaked(broad * stretch(saliency)[:, None] ** gate), _peaked(sharp - sharp.median(0).values)
     strength = torch.where(kinds.small[classes], 2 * (sharp - SMALL_CORE) + kinds.background, strength)
-    logits = SHARPNESS * F.pad(strength, (int(background), 0), value=kinds.background)
+    logits = SHARPNESS * F.pad(strength * beliefs[classes].sqrt(), (1, 0), value=kinds.background)
     return evidence.bank.maps(index, logits.softmax(1)), evidence.bank.maps(index, sharp)

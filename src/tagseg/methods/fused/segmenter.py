@@ -58,7 +58,7 @@ class Decoder(nn.Module):
         return logits, scores @ self.slopes + self.intercepts
 
     def draw(self, logits: Tensor, presence: Tensor, guide: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Probabilities (live, 8 rows, 8 columns) and the live labels. `guide` is at that size, `pixels` at 14 a patch."""
+        """Probabilities (live, 8 rows, 8 columns) and the live labels, from pixels at 8 and 14 a patch."""
         coarse = constrain(logits, presence).softmax(2).permute(2, 0, 1)
         peaks = coarse.flatten(1).amax(1)
         if self.detail is None:
