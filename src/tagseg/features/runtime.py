@@ -1,6 +1,7 @@
 """Runs a frozen torch network on the fastest runtime at hand: torch on CUDA, else OpenVINO."""
 
 import gc
+import os
 import sys
 import threading
 import warnings
@@ -18,7 +19,7 @@ from tagseg.types import Array
 Network: TypeAlias = Callable[..., list[Array]]
 """Arrays in, float32 arrays out. Safe to call from several threads."""
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+DEVICE = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
 BATCH = 32 if DEVICE.type == "cuda" else 1
 """Photos that one thread takes at a time."""
 CPU_BF16 = torch.cpu._is_avx512_bf16_supported() and torch.backends.cpu.get_cpu_capability() == "AVX512"

@@ -18,15 +18,3 @@ def balanced_rows(tags: Array, limit: int, seed: int) -> Array:
         members = order[column[order] > 0]
         turn[members] = np.minimum(turn[members], np.arange(len(members)))
     return np.sort(order[np.argsort(turn[order], kind="stable")[:limit]])
-
-
-def diverse_rows(descriptions: Array, limit: int) -> Array:
-    """At most `limit` rows of (photos, features), each as unlike those before it as can be."""
-    if len(descriptions) <= limit:
-        return np.arange(len(descriptions))
-    similarity, nearest, rows = descriptions @ descriptions.T, np.full(len(descriptions), -np.inf), []
-    for _ in range(limit):
-        rows.append(row := int(nearest.argmin()))
-        nearest = np.maximum(nearest, similarity[row])
-        nearest[row] = np.inf
-    return np.array(rows, int)

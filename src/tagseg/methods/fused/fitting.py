@@ -15,7 +15,7 @@ from tagseg.features.runtime import release
 from tagseg.features.sam import Sam
 from tagseg.features.siglip import Siglip, embed_names
 from tagseg.learning.prediction import constrain
-from tagseg.learning.sampling import balanced_rows, diverse_rows
+from tagseg.learning.sampling import balanced_rows
 from tagseg.learning.trainer import seeded
 from tagseg.methods.base import Job, Stage
 from tagseg.methods.fused.detail import Detail, crops, fit_detail
@@ -39,6 +39,8 @@ MOST_PATCHES = 2_800_000
 MASKS_FOR_HALF = 60
 """With this many true masks, they get half of their greatest share of the training, which is a half."""
 DETAIL_PHOTOS = 500
+LEAST_OUTLINED = 5
+"""Photos of each class."""
 
 
 def fit(settings: Fused, job: Job) -> Stage:
@@ -65,8 +67,10 @@ class _Fit:
         self.views = torch.cat([unit(part) for part in self.bank.pooled.chunk(2, 1)], 1)
         self.groups = duplicate_groups(self.bank.pooled)
         self.names = self._read_names() if settings.names else None
-        # Chosen without the tags, so that correcting a tag encodes nothing again.
-        self.outlined = set(diverse_rows(self.views.numpy(), settings.outlined).tolist())
+        # Chosen without the tags, so that correcting one encodes nothing again; only a rare class gets more.
+        given = self.tags > 0
+        rare = (given & (given.cumsum(0) <= min(LEAST_OUTLINED, settings.outlined))).any(1).nonzero()[:, 0]
+        self.outlined = {*range(min(settings.outlined, len(self.rows))), *rare.tolist()}
         for _ in job.features(Sam(), self.rows[sorted(self.outlined)], "Encoding outlines"):
             pass
 
@@ -75,12 +79,11 @@ class _Fit:
         scores = self._photo_scores()
         repaired = self._repair(scores)
         present, steps = repaired.beliefs > 0.5, round(0.4 * settings.steps)
-        soft = repaired.beliefs
-        trust = name_weights(present) * self.names.trusted if self.names else torch.zeros(present.shape[1])
+        trust = name_weights(self.names, repaired) if self.names else torch.zeros(present.shape[1])
         evidence = Evidence(
             bank,
-            broad_scorers(bank, soft, steps),
-            sharp_scorer(bank, soft, steps),
+            broad_scorers(bank, repaired.beliefs, steps),
+            sharp_scorer(bank, repaired.beliefs, steps),
             self.names and self.names.scorer,
             trust,
         )
@@ -159,7 +162,9 @@ class _Fit:
             boost = share / (1 - share) * weights[~self.masked].sum() / (weights[self.masked].sum() + 1)
             weights = torch.where(self.masked, weights * boost.clamp(min=1), weights)
         labels = len(self.job.labels)
-        return fit_head(self.bank, targets, weights, repaired.beliefs, labels=labels, hidden=self.settings.hidden, steps=steps)
+        return fit_head(
+            self.bank, targets, weights, repaired.beliefs, labels=labels, hidden=self.settings.hidden, steps=steps
+        )
 
     def _hold_out(
         self, heads: list[Head], side: Tensor, targets: list[Target], present: Tensor
@@ -204,5 +209,3 @@ class _Fit:
                 for k, name in enumerate(self.job.dataset.classes)
             },
         }
-
-

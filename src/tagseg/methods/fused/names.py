@@ -10,6 +10,7 @@ from torch import Tensor
 from tagseg.features.dino import patch_features
 from tagseg.features.siglip import SIDE
 from tagseg.methods.fused.bank import Bank
+from tagseg.methods.fused.repair import Repair
 from tagseg.methods.fused.scorers import Scorer
 from tagseg.types import Arrays
 
@@ -52,21 +53,26 @@ def read_names(bank: Bank, photos: Iterable[Arrays], texts: Tensor, tags: Tensor
     return Names(torch.stack(wholes), scores * trusted[:, None], trusted, _regress(bank, shares))
 
 
-def _trusted(scores: Tensor, given: Tensor, texts: Tensor) -> Tensor:
-    """A name is trusted if it ranks its tag's photos first, by the area under the ROC curve.
+def _roc_area(scores: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
+    """(classes,) the area under the ROC curve of (photos, classes) scores, and its standard error by chance."""
+    ranks, has = scores.argsort(0).argsort(0) + 1, given.sum(0)
+    pairs = (has * (len(given) - has)).clamp(min=1)
+    return ((ranks * given).sum(0) - has * (has + 1) / 2) / pairs, ((len(given) + 1) / (12 * pairs)).sqrt()
 
-    Where too few photos have or lack the tag to show that, it is trusted if it is a word and the other names work.
+
+def _trusted(scores: Tensor, given: Tensor, texts: Tensor) -> Tensor:
+    """A name is trusted if it ranks its tag's photos first.
+
+    Where the tags are too few, too common or too noisy to show that, a word is trusted if the other names work.
     """
-    ranks = scores.argsort(0).argsort(0) + 1
-    has, lacks = given.sum(0), (~given).sum(0)
-    pairs = (has * lacks).clamp(min=1)
-    area = ((ranks * given).sum(0) - has * (has + 1) / 2) / pairs
-    error = ((len(given) + 1) / (12 * pairs)).sqrt()
+    area, error = _roc_area(scores, given)
     shown = (area - 0.5 > SURE * error) & (area > 0.6)
-    testable = (SURE * error < 0.3) & (lacks > 0.2 * len(given))
+    testable = (SURE * error < 0.3) & (given.float().mean(0) < 0.8)
     word = (texts @ texts.T).fill_diagonal_(0).amax(1) < TWINS
-    others_work = (shown & word)[testable].sum() >= testable.sum() / 3
-    return (shown & (word | (area > 0.85))) | (~testable & word & others_work)
+    working = ((shown & word)[testable].sum() + 1) / (testable.sum() + 1)
+    return torch.where(
+        word, shown | (~testable & (working > 0.3)) | ((area > 0.5) & (working > 0.7)), shown & (area > 0.85)
+    )
 
 
 def _regress(bank: Bank, shares: list[Tensor]) -> Scorer:
@@ -81,14 +87,24 @@ def _regress(bank: Bank, shares: list[Tensor]) -> Scorer:
     return Scorer(solution[:-1].T, 10 * solution[-1])
 
 
-def name_weights(present: Tensor) -> Tensor:
-    """(classes,) from 0 to 1: how little (photos, classes) bools can tell of where each class is.
+def name_weights(names: Names, repaired: Repair) -> Tensor:
+    """(classes,) from 0 to 1: how far each name should place its class, which is as far as the tags cannot.
 
-    Tags say little of a class that is in nearly every photo, that nearly always comes with another, or that is rare.
+    Tags say little of a class that is in nearly every photo, nearly always comes with another, is rare, or is often
+    left out.
     """
+    present = repaired.beliefs > 0.5
+    lost = 1 - repaired.keep
+    # Lost tags make two classes seem to part more often than they do.
+    blind = 1 / (1 + ((_apart(present) - lost / 2).relu() / 0.25) ** 4)
+    skill = ((_roc_area(names.scores.sum(2), present)[0] - 0.8) / 0.15).clamp(0, 1)
+    weak = skill * (0.5 / (1 + (present.sum(0) / 12) ** 2) + lost / 2)
+    return torch.maximum(blind.clamp(min=blind.mean()), weak) * names.trusted
+
+
+def _apart(present: Tensor) -> Tensor:
+    """(classes,) the share of photos without the class or, if less, its Jaccard distance to the nearest other class."""
     x = present.float()
     has, both = x.sum(0), x.T @ x
     either = (has[:, None] + has - both).clamp(min=1)
-    apart = torch.minimum((1 - both / either).fill_diagonal_(1).amin(1), 1 - has / len(x))
-    blind = 1 / (1 + (apart / 0.25) ** 4)
-    return torch.maximum(torch.maximum(blind, blind.mean()), 0.3 / (1 + (has / 8) ** 2))
+    return torch.minimum((1 - both / either).fill_diagonal_(1).amin(1), 1 - has / len(x))

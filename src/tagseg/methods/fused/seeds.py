@@ -19,9 +19,12 @@ SMALL_CORE = 0.75
 """The same for small things, whose evidence has a halo."""
 FEW_PATCHES, STEEP = 24, 0.47
 """A small thing's evidence falls by this share of its height within this many patches."""
+FAINT_NAME = 0.2
+"""A name that fits no patch better than this is not raised to full strength."""
 PHOTOS_FOR_KINDS = 24
-STUFF = 0.85
-"""Stuff draws less than this share of a photo's mean saliency."""
+DOUBT_PHOTOS = 3
+STUFF, SALIENT = 0.85, 1.15
+"""Stuff draws less than the first share of a photo's mean saliency. From the second, saliency gates a class fully."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Evidence:
     name_weights: Tensor
 
     def of(self, index: int, classes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Broad evidence with peak 1 and sharp scores, each (patches, classes), and (patches,) saliency."""
+        """Broad evidence up to 1 and sharp scores, each (patches, classes), and (patches,) saliency."""
         x = self.bank.photo(index)
         affinity = Affinity(x, TEMPERATURE)
         scores = [scorer(x, classes) for scorer in self.broad]
@@ -44,7 +47,7 @@ class Evidence:
         )
         if self.names:
             named = (affinity @ self.names(x, classes)).relu()
-            broad = _peaked(broad.lerp(named / named.amax(0).clamp(min=1e-6), self.name_weights[classes]))
+            broad = broad.lerp(named / named.amax(0).clamp(min=FAINT_NAME), self.name_weights[classes])
         saliency = affinity @ (affinity @ self.bank.attention[index])
         return broad, self.sharp(x, classes), saliency
 
@@ -83,18 +86,22 @@ def find_kinds(evidence: Evidence, present: Tensor) -> Kinds:
     photos = measured.any(1).nonzero()[:, 0].tolist()
     values, classes = torch.cat(list(in_threads(measure, photos))), measured.nonzero()[:, 1]
     salience, fall = torch.stack([values[classes == k].median(0).values for k in range(present.shape[1])]).T
-    import os
-    if os.environ.get('V'): print(fall)
-    small = (fall > STEEP) & (evidence.name_weights < 0.5)
+    # With few photos, a class is taken for an ordinary object unless the evidence is plain.
+    doubt = DOUBT_PHOTOS / (DOUBT_PHOTOS + present.sum(0))
+    salience = salience + doubt * (SALIENT - salience).relu()
+    small = (fall > STEEP + doubt / 4) & (evidence.name_weights < 0.5)
     surrounded = present[:, (salience < STUFF) & ~small].any(1).sum() / present.any(1).sum()
     return Kinds(salience, small, BACKGROUND * (1 - 0.6 * float(surrounded)))
 
 
 def seed(evidence: Evidence, kinds: Kinds, index: int, classes: Tensor, beliefs: Tensor) -> tuple[Tensor, Tensor]:
-    """Probabilities (1 + classes, rows, columns), first that of no class, and the classes' sharp evidence with peak 1."""
+    """Probabilities (1 + classes, rows, columns), first that of no class, and each class's sharp evidence."""
     broad, sharp, saliency = evidence.of(index, classes)
-    gate = ((kinds.salience[classes] - STUFF) / 0.3).clamp(0, 1) / 2
-    strength, sharp = _peaked(broad * stretch(saliency)[:, None] ** gate), _peaked(sharp - sharp.median(0).values)
+    gate = ((kinds.salience[classes] - STUFF) / (SALIENT - STUFF)).clamp(0, 1) / 2
+    strength, sharp = (
+        broad.amax(0) * _peaked(broad * stretch(saliency)[:, None] ** gate),
+        _peaked(sharp - sharp.median(0).values),
+    )
     strength = torch.where(kinds.small[classes], 2 * (sharp - SMALL_CORE) + kinds.background, strength)
     logits = SHARPNESS * F.pad(strength * beliefs[classes].sqrt(), (1, 0), value=kinds.background)
     return evidence.bank.maps(index, logits.softmax(1)), evidence.bank.maps(index, sharp)
