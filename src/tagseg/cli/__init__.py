@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from importlib import import_module
 
 import typer
@@ -16,13 +17,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _name in ("demo", "inspect", "fit", "predict", "eval", "export", "collect"):
-    try:
-        app.command(_name)(import_module(f"tagseg.cli.{_name}").command)
-    except ModuleNotFoundError:
-        continue
+    app.command(_name)(import_module(f"tagseg.cli.{_name}").command)
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # They name no file. A photo that cannot be used is named.
     handler = logging.StreamHandler()
     logging.getLogger("tagseg").addHandler(handler)
     try:
