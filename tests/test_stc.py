@@ -6,11 +6,12 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pytest
-import torch
 from PIL import Image, ImageDraw
 
 import tagseg
+from tagseg.export.onnx import write_onnx
 from tagseg.features.cache import Cache
 from tagseg.features.dino import DinoNetwork
 from tagseg.features.scene import Scene
@@ -20,6 +21,7 @@ from tagseg.methods.base import Job
 from tagseg.methods.stc import Stc
 from tagseg.methods.stc.targets import Target
 from tagseg.methods.stc.training import Lesson
+from tagseg.model import Model
 
 QUICK = {"evidence_steps": 60, "warm_steps": 40, "side": 84, "crop": 56, "batch": 4, "frozen_blocks": 11}
 LABELS = ("background", "ball", "box", "cone")
@@ -85,13 +87,13 @@ def test_a_mask_holds_only_the_tags_that_are_passed(home, stages):
     assert np.unique(Stc(**QUICK).load(stages[-1], LABELS[1:], True).infer([scene])[0].mask).tolist() == [0, 3]
 
 
-def test_the_portable_module_agrees_with_the_segmenter(home, stages):
-    segmenter = Stc(**QUICK).load(stages[-1], LABELS[1:], True)
-    module, size = segmenter.portable()
-    pixels = Scene(home / "5.png").pixels(*size)
-    with torch.no_grad():
-        probabilities = module(torch.tensor(pixels)[None].float())[0]
-    assert (probabilities - segmenter.network.posteriors([Scene(pixels)])[0].exp()).abs().mean() < 0.01
+def test_the_onnx_file_agrees_with_the_segmenter(home, stages, tmp_path):
+    model = Model("stc", Stc(**QUICK), LABELS[1:], True, {stage.name: stage for stage in stages})
+    write_onnx(model, tmp_path / "model.onnx", stage="enhanced")
+    photo = np.rot90(Scene(home / "5.png").pixels(120, 90)).copy()
+    (mask,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"photo": photo})
+    wanted = model.predict(photo, stage="enhanced").mask
+    assert min(iou(mask == label, wanted == label) for label in (0, 2, 3)) > 0.95
 
 
 def test_a_fit_killed_in_training_resumes_to_the_same_model(home, stages, tmp_path, monkeypatch):

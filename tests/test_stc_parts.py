@@ -103,8 +103,8 @@ def test_largefov_has_stride_8_and_every_layer_trains(lesson, monkeypatch):
     assert network(torch.zeros(1, 321, 321, 3), (321, 321)).shape == (1, 2, 41, 41)
     segmenter = StcSegmenter(network, lesson.settings, lesson.job.labels, np.array([0.5]))
     assert segmenter.infer([lesson.job.scene(0)])[0].mask.shape == (48, 72)
-    module, size = segmenter.portable()
-    assert module(torch.zeros(1, *size, 3)).shape == (1, 2, 6, 6)
+    probabilities, live = segmenter.portable()(torch.zeros(48, 72, 3, dtype=torch.uint8))
+    assert probabilities.shape == (len(live), 48, 72)
 
 
 @pytest.mark.parametrize(

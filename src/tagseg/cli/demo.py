@@ -1,6 +1,5 @@
 """`tagseg demo`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -22,5 +21,5 @@ def command(
         f"The audit flagged {done.found} of the {len(MISTAKES)} planted mistakes and {done.false_alarms} right tags.\n"
         f"  Open first   {done.picture}\n"
         f"  Then         {out / 'run' / 'report.html'}\n"
-        f"  Your photos  tagseg fit TAGS -o run, with class folders or a table like {shlex.quote(str(out / 'tags.csv'))}"
+        f"  Your photos  tagseg fit TAGS -o run, with class folders or a table like {out / 'tags.csv'}"
     )

@@ -45,7 +45,7 @@ GROUNDS = (
     ("gravel.png", "#6b5a3c", "#f5ead0"),
 )
 # By the photo's number: a tag to drop from it, or to add.
-MISTAKES = {8: ("cat", "missing"), 14: ("cup", "wrong"), 26: ("astronaut", "missing"), 36: ("astronaut", "wrong")}
+MISTAKES = {8: ("cat", "missing"), 14: ("cup", "wrong"), 25: ("astronaut", "missing"), 36: ("astronaut", "wrong")}
 
 
 def write_photos(folder: Path) -> None:

@@ -14,7 +14,7 @@ COLUMNS = 4
 CELL = 280, 210
 GAP, HEADING, CAPTION = 12, 42, 28
 INK = "#1c2024"
-SHOWN_TAGGED, SHOWN_NEW = (3, 0, 5, 4), (0, 1, 6, 7)
+SHOWN_TAGGED, SHOWN_NEW = (3, 0, 5, 4), (0, 1, 3, 6)
 
 
 def draw_result(folder: Path, flagged: Sequence[Mapping[str, str]], miou: float) -> Image.Image:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
+from torch import nn
+
 from tagseg.features.cache import Cache
 from tagseg.features.runtime import BATCH
 from tagseg.features.scene import Encoder, Scene, encode
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
 from tagseg.types import BACKGROUND, Array, Arrays, Dataset, Prediction
-
 
 Spread: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 """The ordered `map` that runs encoding and masking: threads, or a Ray cluster."""
@@ -85,6 +86,12 @@ class Segmenter(Protocol):
 
     def infer(self, scenes: Sequence[Scene]) -> list[Prediction]:
         """Mask each scene, using its `belief` or else its `tags` if it has any. Safe to call from several threads."""
+
+    def portable(self) -> nn.Module:
+        """`infer` without tags, as a module on the CPU that traces to ONNX for photos of any size.
+
+        It takes (height, width, 3) uint8 RGB, and gives the `probabilities` and `live` of `to_prediction`.
+        """
 
 
 class Method(Protocol):

@@ -16,9 +16,9 @@ CORNERS = DIMENSIONS + 1
 
 # A corner is known by one 64-bit number: its coordinates times these weights, summed with overflow. That is linear,
 # so a step along a direction adds a constant. Random weights make a clash about as likely as 2⁻⁶⁴ a pair.
-_WEIGHTS = np.random.default_rng(0).integers(-(2**63), 2**63, CORNERS) | 1
-_STEPS = _WEIGHTS.sum() - CORNERS * _WEIGHTS
-_SCALES = (CORNERS * np.sqrt(2 / 3 / (np.arange(1, CORNERS) * np.arange(2, CORNERS + 1)))).astype(np.float32)
+WEIGHTS = np.random.default_rng(0).integers(-(2**63), 2**63, CORNERS) | 1
+_STEPS = WEIGHTS.sum() - CORNERS * WEIGHTS
+SCALES = (CORNERS * np.sqrt(2 / 3 / (np.arange(1, CORNERS) * np.arange(2, CORNERS + 1)))).astype(np.float32)
 
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "arcp"})
 
@@ -66,7 +66,7 @@ def _enclose(features: Array) -> tuple[Array, Array]:
     for point in range(points):
         tail, excess = np.float32(0), 0
         for axis in range(DIMENSIONS, -1, -1):
-            part = features[axis - 1, point] * _SCALES[axis - 1] if axis else np.float32(0)
+            part = features[axis - 1, point] * SCALES[axis - 1] if axis else np.float32(0)
             lifted = (tail - np.float32(axis) * part) / np.float32(CORNERS)
             tail += part
             rounded = np.rint(lifted)
@@ -81,7 +81,7 @@ def _enclose(features: Array) -> tuple[Array, Array]:
             shift = int(rank < 0) - int(rank > DIMENSIONS)
             rank += shift * CORNERS
             ranked_rest[rank], ranked_step[rank] = rest[axis] - np.float32(shift), _STEPS[axis]
-            key += (nearest[axis] + shift) * CORNERS * _WEIGHTS[axis]
+            key += (nearest[axis] + shift) * CORNERS * WEIGHTS[axis]
         keys[point, 0], weights[point, 0] = key, 1 + ranked_rest[DIMENSIONS] - ranked_rest[0]
         for corner in range(1, CORNERS):
             rank = CORNERS - corner

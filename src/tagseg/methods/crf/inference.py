@@ -8,8 +8,9 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.special import logit, softmax
-from torch import Tensor
+from torch import Tensor, nn
 
+from tagseg.errors import TagsegError
 from tagseg.features.scene import Scene, encode
 from tagseg.learning.prediction import to_prediction
 from tagseg.methods.crf import energy as terms
@@ -53,6 +54,12 @@ class Crf:
 
     def infer(self, scenes: Sequence[Scene]) -> list[Prediction]:
         return list(map(self._predict, scenes, encode(scenes, self.settings.hierarchy)))
+
+    def portable(self) -> nn.Module:
+        raise TagsegError(
+            "A crf model cannot be written as ONNX, which has no region merging or graph cuts. "
+            "Fit with --method fused or stc, or export this run's masks in another format."
+        )
 
     def _predict(self, scene: Scene, photo: Arrays) -> Prediction:
         energy = self.energy(photo, self.vocabulary.regions(photo["regions"]), self._odds(scene, photo))

@@ -13,6 +13,7 @@ from tagseg.learning.prediction import constrain, expected_iou, to_prediction
 from tagseg.methods.fused.bank import pool
 from tagseg.methods.fused.detail import Detail, prepare
 from tagseg.methods.fused.head import PEAKS, Head, peak_scores
+from tagseg.methods.fused.portable import PortableFused
 from tagseg.methods.fused.repair import weigh
 from tagseg.ops.refine import SCALE, refine
 from tagseg.types import Arrays, Prediction
@@ -81,6 +82,9 @@ class FusedSegmenter:
     @torch.inference_mode()
     def infer(self, scenes: Sequence[Scene]) -> list[Prediction]:
         return [self._one(*pair) for pair in zip(scenes, encode(scenes, self.encoder), strict=True)]
+
+    def portable(self) -> nn.Module:
+        return PortableFused(self.encoder, self.decoder)
 
     def _one(self, scene: Scene, features: Arrays) -> Prediction:
         decoder = self.decoder

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tagseg.features import vgg
+from tagseg.features import portable, vgg
 from tagseg.features.dino import EXTRA_TOKENS, IMAGENET_MEAN, IMAGENET_STD, PATCH, Dino, DinoNetwork, positions
 from tagseg.features.runtime import Network, compile_network, loaded_once, mixed_precision
 from tagseg.features.scene import Scene, by_shape, encode, quantise
@@ -19,7 +19,6 @@ from tagseg.types import Array, Arrays
 ENCODER = Dino()
 """What saliency, tag evidence and the classifier's start are computed from."""
 HIDDEN = 256
-PORTABLE_GRID = 28
 LONGEST = 4
 """A photo is squeezed so that its long side is at most this many times its short one."""
 
@@ -48,8 +47,8 @@ class Dcnn(nn.Module):
         """The arguments of `forward` for each whole photo, as a batch of one."""
         raise NotImplementedError
 
-    def frozen_layers(self) -> tuple[nn.Module, int]:
-        """`prepare` as a module that can be traced, and the side of the square of pixels that it takes."""
+    def frozen_layers(self) -> nn.Module:
+        """`prepare_photos` for one (height, width, 3) photo, as a module that can be traced."""
         raise NotImplementedError
 
     def posteriors(self, scenes: Sequence[Scene]) -> list[Tensor]:
@@ -122,7 +121,7 @@ class DinoDcnn(Dcnn):
         for block in self.blocks:
             tokens = block(tokens)
         logits = self.classifier(self.norm(tokens[:, EXTRA_TOKENS:]))
-        return logits.transpose(1, 2).unflatten(2, (size[0] // PATCH, size[1] // PATCH))
+        return logits.transpose(1, 2).reshape(logits.shape[0], -1, size[0] // PATCH, size[1] // PATCH)
 
     def prepare(self, pixels: Array) -> Tensor:
         return torch.tensor(self.trunk.run(pixels)[0])
@@ -132,18 +131,19 @@ class DinoDcnn(Dcnn):
         grids = (scene.grid(ENCODER.patches) for scene in scenes)
         return [(torch.from_numpy(x)[None], (h * PATCH, w * PATCH)) for x, (h, w) in zip(tokens, grids, strict=True)]
 
-    def frozen_layers(self) -> tuple[nn.Module, int]:
-        return _AtOneSize(self.trunk.blocks), PORTABLE_GRID * PATCH
+    def frozen_layers(self) -> nn.Module:
+        return _Tokens(self.trunk.blocks)
 
 
-class _AtOneSize(nn.Module):
+class _Tokens(nn.Module):
     def __init__(self, blocks: int) -> None:
         super().__init__()
-        self.early = EarlyBlocks(blocks)
-        self.register_buffer("places", positions(ENCODER.size, PORTABLE_GRID, PORTABLE_GRID))
+        self.early, self.places = EarlyBlocks(blocks), portable.Places(ENCODER.size)
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.early(pixels, self.places)[0]
+    def forward(self, photo: Tensor) -> tuple[Tensor, tuple[int, ...]]:
+        grid = portable.grid(photo, ENCODER.patches)
+        pixels = portable.pixels(photo, grid * PATCH)
+        return self.early(pixels[None], self.places(grid))[0], pixels.shape[:2]
 
 
 class LargeFov(Dcnn):
@@ -179,8 +179,19 @@ class LargeFov(Dcnn):
         photos = (scene.pixels(*scaled_size(scene, self.side)) for scene in scenes)
         return [(self.prepare(pixels[None]), pixels.shape[:2]) for pixels in photos]
 
-    def frozen_layers(self) -> tuple[nn.Module, int]:
-        return nn.Identity(), self.side
+    def frozen_layers(self) -> nn.Module:
+        return _Scaled(self.side)
+
+
+class _Scaled(nn.Module):
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        self.side = side
+
+    def forward(self, photo: Tensor) -> tuple[Tensor, tuple[int, ...]]:
+        size = portable.sides(photo).double()
+        pixels = portable.pixels(photo, (size * self.side / size.min()).round().long().clamp(max=LONGEST * self.side))
+        return pixels[None], pixels.shape[:2]
 
 
 def _thinned(layer: nn.Conv2d, keep: tuple[slice, ...], dilation: int) -> nn.Conv2d:

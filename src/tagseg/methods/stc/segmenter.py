@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from math import log
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tagseg.features import portable
 from tagseg.features.scene import Scene
 from tagseg.learning.prediction import constrain, expected_iou, to_prediction
 from tagseg.methods.stc.networks import Dcnn
 from tagseg.methods.stc.patches import weigh_tags
 from tagseg.methods.stc.settings import Settings
 from tagseg.ops.dense_crf import dense_crf
+from tagseg.ops.portable_crf import portable_crf
 from tagseg.types import Array, Prediction
 
 CRF_AREA = 320 * 240
@@ -41,17 +45,26 @@ def refine(scene: Scene, logits: Tensor, shape: tuple[int, int], settings: Setti
     probabilities = resize(logits, shape).softmax(0)
     if len(logits) == 1 or not settings.crf_iterations:
         return probabilities
-    marginals = dense_crf(
-        scene.pixels(shape[1], shape[0]),
-        probabilities.numpy(),
-        iterations=settings.crf_iterations,
-        appearance_weight=settings.crf_weight,
-        appearance_sigma=settings.crf_reach * (shape[0] * shape[1]) ** 0.5,
-        colour_sigma=settings.crf_colour,
-        smoothness_weight=1,
-        smoothness_sigma=max((shape[0] * shape[1]) ** 0.5 / 150, 1),
-    )
+    options = _crf_options(settings, (shape[0] * shape[1]) ** 0.5)
+    marginals = dense_crf(scene.pixels(shape[1], shape[0]), probabilities.numpy(), **options)
     return torch.from_numpy(np.ascontiguousarray(marginals))
+
+
+def _crf_options(settings: Settings, side: float | Tensor) -> dict[str, Any]:
+    """For a picture with the area of a square of this side."""
+    return {
+        "iterations": settings.crf_iterations,
+        "appearance_weight": settings.crf_weight,
+        "appearance_sigma": settings.crf_reach * side,
+        "colour_sigma": settings.crf_colour,
+        "smoothness_weight": 1,
+        "smoothness_sigma": (side / 150).clamp(min=1) if isinstance(side, Tensor) else max(side / 150, 1),
+    }
+
+
+def _live(posteriors: Tensor) -> Tensor:
+    """The labels that go into the CRF."""
+    return ((posteriors - posteriors.amax(0)).amax((1, 2)) >= log(LEAST_LIVE)).nonzero()[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +80,8 @@ class StcSegmenter:
         """Eq. 4, or Eq. 6 for a scene with tags."""
         return list(map(self._predict, scenes, self.network.posteriors(scenes)))
 
-    def portable(self) -> tuple[nn.Module, tuple[int, int]]:
-        """A module from (1, height, width, 3) RGB in 0..255 to probabilities, with no CRF, and that size."""
-        frozen, side = self.network.frozen_layers()
-        return _Portable(frozen, deepcopy(self.network).cpu(), side).eval(), (side, side)
+    def portable(self) -> nn.Module:
+        return _Portable(self.network, self.settings).eval()
 
     def _predict(self, scene: Scene, posteriors: Tensor) -> Prediction:
         evidence = posteriors[1:].exp()
@@ -79,12 +90,12 @@ class StcSegmenter:
             # A network is too sure of itself to overrule a tag outright.
             scores = weigh_tags(scores.clip(self.tag_shares / 50, 0.99), scene.tags, self.tag_shares)
             posteriors = hold_to_tags(posteriors, scene.tags)
-        lively = (posteriors - posteriors.amax(0)).amax((1, 2)) >= np.log(LEAST_LIVE)
-        logits = posteriors[lively]
+        live = _live(posteriors)
+        logits = posteriors[live]
         return to_prediction(
             scene,
             refine(scene, logits, scene.grid(min(CRF_AREA, scene.size[0] * scene.size[1])), self.settings),
-            lively.nonzero()[:, 0].tolist(),
+            live.tolist(),
             labels=self.labels,
             scores=scores if scene.belief is None else scene.belief,
             evidence=evidence.numpy(),
@@ -93,9 +104,13 @@ class StcSegmenter:
 
 
 class _Portable(nn.Module):
-    def __init__(self, frozen: nn.Module, network: Dcnn, side: int) -> None:
+    def __init__(self, network: Dcnn, settings: Settings) -> None:
         super().__init__()
-        self.frozen, self.network, self.size = frozen, network, (side, side)
+        self.frozen, self.network, self.settings = network.frozen_layers(), deepcopy(network).cpu(), settings
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.network(self.frozen(pixels), self.size).softmax(1)
+    def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.network(*self.frozen(photo))[0]
+        live, shape = _live(logits), portable.grid(photo, portable.sides(photo).prod().clamp(max=CRF_AREA))
+        probabilities = F.interpolate(logits[live][None], shape.unbind(), mode="bilinear")[0].softmax(0)
+        options = _crf_options(self.settings, shape.prod().float().sqrt())
+        return portable_crf(portable.pixels(photo, shape), probabilities, **options), live
