@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 import tagseg
 from tagseg.errors import TagsegError
+from tagseg.export import export
 from tagseg.io.masks import write_labels, write_mask
 
 SMALL = {"patches": 100, "topic_count": 8, "coarse": 3, "middle": 6, "fine": 12}
@@ -62,6 +63,12 @@ def home(folder, tmp_path_factory):
     home = tmp_path_factory.mktemp("fit")
     fit(folder, home, [NAMES[(k + (k < 4)) % 2] for k in range(40)])
     return home
+
+
+def test_onnx_is_refused_and_leaves_no_file(home, tmp_path):
+    with pytest.raises(tagseg.TagsegError, match="crf model cannot be written as ONNX"):
+        export(home / "run", tmp_path / "model.onnx", to="onnx")
+    assert not any(tmp_path.iterdir())
 
 
 def test_new_photos_are_masked(home):

@@ -232,7 +232,7 @@ def test_a_model_file_stays_valid_and_replaces_no_other(tmp_path, monkeypatch):
     def write_onnx(model, path, *, stage):
         onnx.save(onnx.ModelProto(doc_string=stage, metadata_props=[{"key": "labels", "value": "[]"}]), path)
 
-    monkeypatch.setitem(sys.modules, "tagseg.export.onnx", SimpleNamespace(write_onnx=write_onnx))
+    monkeypatch.setitem(sys.modules, "tagseg.export.onnx", SimpleNamespace(write_onnx=write_onnx, USE=""))
     monkeypatch.setitem(sys.modules, "tagseg.model", SimpleNamespace(load=str))
     out = tmp_path / "model.onnx"
     for stage in ("first", "second"):

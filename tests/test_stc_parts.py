@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from PIL import Image
@@ -6,6 +7,8 @@ from torch import nn
 
 from tagseg.errors import TagsegError
 from tagseg.features import vgg
+from tagseg.features.runtime import to_onnx
+from tagseg.features.scene import Scene
 from tagseg.learning.trainer import seeded
 from tagseg.methods.base import Job
 from tagseg.methods.settings import resolve
@@ -103,8 +106,11 @@ def test_largefov_has_stride_8_and_every_layer_trains(lesson, monkeypatch):
     assert network(torch.zeros(1, 321, 321, 3), (321, 321)).shape == (1, 2, 41, 41)
     segmenter = StcSegmenter(network, lesson.settings, lesson.job.labels, np.array([0.5]))
     assert segmenter.infer([lesson.job.scene(0)])[0].mask.shape == (48, 72)
-    probabilities, live = segmenter.portable()(torch.zeros(48, 72, 3, dtype=torch.uint8))
-    assert probabilities.shape == (len(live), 48, 72)
+    photo, file = torch.from_numpy(lesson.job.scene(0).pixels(50, 80)), lesson.job.work / "fov.onnx"
+    file.parent.mkdir(exist_ok=True)
+    to_onnx(segmenter.portable(), file, {"photo": photo[:30]}, {"photo": (0, 1)})
+    probabilities, live = onnxruntime.InferenceSession(file).run(None, {"photo": photo.numpy()})
+    assert (live[probabilities.argmax(0)] == segmenter.infer([Scene(photo.numpy())])[0].mask).mean() > 0.98
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,7 @@ def _write(to: str, folder: Path, items: Items, out: Path, val_share: float) -> 
 def _export_model(source: Path, out: Path, stage: str | None) -> Exported:
     from onnx import ModelProto
 
-    from tagseg.export.onnx import write_onnx
+    from tagseg.export.onnx import USE, write_onnx
     from tagseg.model import load
 
     model, seal = load(source), ModelProto()
@@ -141,4 +141,4 @@ def _export_model(source: Path, out: Path, stage: str | None) -> Exported:
         write_onnx(model, draft, stage=stage)
         with draft.open("ab") as file:
             file.write(seal.SerializeToString())  # Protocol buffers that follow one another merge.
-    return Exported("It takes pixels and gives a mask, in any ONNX runtime.")
+    return Exported(USE)

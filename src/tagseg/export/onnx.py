@@ -6,10 +6,9 @@ from pathlib import Path
 
 import onnx
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tagseg.features.portable import sides
+from tagseg.features.portable import enlarged, sides
 from tagseg.features.runtime import to_onnx
 from tagseg.learning.prediction import DECIDED_AREA
 from tagseg.model import Model
@@ -31,12 +30,12 @@ class _Masker(nn.Module):
         probabilities, live = self.segmenter(photo)
         size = sides(photo).double()
         shrink = (sides(probabilities[0]).prod().clamp(min=DECIDED_AREA) / size.prod()).sqrt().clamp(max=1)
-        height, width = (size * shrink).round().long().clamp(min=1).unbind()
-        winner = F.interpolate(probabilities[None], (height, width), mode="bilinear")[0].argmax(0)
-        mask = live.int()[winner]
+        decided = (size * shrink).round().long().clamp(min=1)
+        mask = live.int()[enlarged(probabilities, decided).argmax(0)]
         # Each pixel takes the label under its centre.
-        for axis, (wanted, decided) in enumerate(zip(size.unbind(), (height, width), strict=True)):
-            mask = mask.index_select(axis, ((torch.arange(photo.shape[axis]).double() + 0.5) * decided / wanted).long())
+        for axis in (0, 1):
+            centres = torch.arange(photo.shape[axis]).double() + 0.5
+            mask = mask.index_select(axis, (centres * decided[axis] / size[axis]).long())
         return mask
 
 

@@ -24,6 +24,12 @@ def pixels(photo: Tensor, size: Tensor) -> Tensor:
     return _Bicubic.apply(photo.permute(2, 0, 1)[None].float(), size)[0].permute(1, 2, 0).round().clamp(0, 255)
 
 
+def enlarged(maps: Tensor, size: Tensor) -> Tensor:
+    """(maps, rows, columns) at a (2,) height and width, bilinearly."""
+    traced: Any = size.unbind()  # Python's numbers would become constants of the graph.
+    return nn.functional.interpolate(maps[None], traced, mode="bilinear")[0]
+
+
 class Places(nn.Module):
     """DINOv2's `positions`, for a (2,) grid."""
 

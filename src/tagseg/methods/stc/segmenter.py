@@ -111,6 +111,6 @@ class _Portable(nn.Module):
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.network(*self.frozen(photo))[0]
         live, shape = _live(logits), portable.grid(photo, portable.sides(photo).prod().clamp(max=CRF_AREA))
-        probabilities = F.interpolate(logits[live][None], shape.unbind(), mode="bilinear")[0].softmax(0)
+        probabilities = portable.enlarged(logits[live], shape).softmax(0)
         options = _crf_options(self.settings, shape.prod().float().sqrt())
         return portable_crf(portable.pixels(photo, shape), probabilities, **options), live
