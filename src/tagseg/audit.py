@@ -1,8 +1,12 @@
 """The tags to fix, and how well the tags can be predicted."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import json
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -34,10 +38,29 @@ def findings(file: str, tags: Array, prediction: Prediction) -> Iterator[Finding
             yield Finding(file, name, "missing", presence, prediction.boxes.get(name))
 
 
+@contextmanager
+def audit_writer(path: Path) -> Iterator[Callable[[Finding], None]]:
+    """Yield a function that takes findings in any order. They wait on disk, and are written surest first."""
+    scores, places = array("d"), array("q")
+    with TemporaryFile(dir=path.parent) as waiting:
+
+        def add(item: Finding) -> None:
+            row = item.file, item.tag, item.issue, round(item.score, 5), " ".join(map(str, item.box or ()))
+            scores.append(item.score)
+            places.append(waiting.tell())
+            waiting.write(f"{json.dumps(row)}\n".encode())
+
+        yield add
+        with table_writer(path, ("file", "tag", "issue", "score", "box")) as write:
+            for index in np.argsort(-np.asarray(scores), kind="stable"):
+                waiting.seek(places[index])
+                write(json.loads(waiting.readline()))
+
+
 def write_audit(path: Path, found: Iterable[Finding]) -> None:
-    with table_writer(path, ("file", "tag", "issue", "score", "box")) as write:
-        for item in sorted(found, key=lambda item: -item.score):
-            write((item.file, item.tag, item.issue, round(item.score, 5), " ".join(map(str, item.box or ()))))
+    with audit_writer(path) as add:
+        for item in found:
+            add(item)
 
 
 def tag_agreement(dataset: Dataset, held_out: Mapping[int, Array]) -> dict[str, dict[str, float | None]]:

@@ -16,7 +16,7 @@ from tagseg.io.tags.draft import check_new, write_draft
 from tagseg.io.tags.listing import key
 from tagseg.io.tags.vocabulary import likely_synonyms
 from tagseg.parallel.progress import track
-from tagseg.types import Dataset, PathLike, Photo
+from tagseg.types import FEW_PHOTOS, Dataset, PathLike, Photo
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,6 @@ class Cost:
 
 COSTS = {"default": Cost(start=40, photo=0.075, learning=0.06, learned=3000)}
 """By preset."""
-FEW_PHOTOS = 10
 NEARLY_ALL = 0.95
 DECODE_BYTES = 200 * 2**20
 """Photos are decoded up to this total. The rest are judged by their first and last bytes."""

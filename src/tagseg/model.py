@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import islice
@@ -12,7 +14,8 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load as unpack
+from safetensors.numpy import save as pack
 
 from tagseg.errors import TagsegError
 from tagseg.features.runtime import BATCH
@@ -55,6 +58,8 @@ class Model:
 
     def predict_many(self, photos: Iterable[Source], *, stage: str | None = None) -> Iterator[Prediction]:
         """Segment photos in order, on all cores, holding only a few at a time."""
+        if isinstance(photos, str | os.PathLike):
+            raise TagsegError("`predict_many` takes a list of photos. For a folder, use `tagseg.predict`.")
         scenes = map(Scene, photos)
         for batch in in_threads(self.segmenter(stage).infer, iter(lambda: list(islice(scenes, BATCH)), [])):
             yield from batch
@@ -81,9 +86,11 @@ class Model:
     def write(self, folder: Path) -> None:
         """`save`, into a folder that the caller owns."""
         folder.mkdir(exist_ok=True)
+        checksums = {}
         for stage in self.stages.values():
             weights = {name: np.require(array, requirements="C") for name, array in stage.weights.items()}
-            (folder / f"{stage.name}.safetensors").write_bytes(save(weights))
+            (folder / f"{stage.name}.safetensors").write_bytes(data := pack(weights))
+            checksums[stage.name] = self._checksum(data)
         description = {
             "format": FORMAT,
             "method": self.method,
@@ -91,8 +98,13 @@ class Model:
             "classes": self.classes,
             "background": self.background,
             "stages": {stage.name: stage.facts for stage in self.stages.values()},
+            "checksums": checksums,
         }
         (folder / "model.json").write_text(json.dumps(description, indent=1, allow_nan=False), encoding="utf-8")
+
+    def _checksum(self, weights: bytes) -> int:
+        """Ties weights to the labels that they were learned for. A class may be renamed, but not added or removed."""
+        return zlib.crc32(f"{self.method} {self.background} {len(self.classes)}".encode(), zlib.crc32(weights))
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_segmenters": {}}
@@ -112,15 +124,19 @@ def load(folder: PathLike) -> Model:
     places: Sequence[Path] = Path(folder) / "model", Path(folder)
     home = next((place for place in places if (place / "model.json").is_file()), None)
     if home is None:
-        raise TagsegError(f"{folder} holds no model. Name the folder that `tagseg fit -o` wrote.")
+        cause = "holds no model" if Path(folder).exists() else "does not exist"
+        raise TagsegError(f"{folder} {cause}. Name the folder that `tagseg fit -o` wrote.")
     try:
         saved = json.loads((home / "model.json").read_text(encoding="utf-8"))
         if saved["format"] > FORMAT:
             raise TagsegError(f"{home} has model format {saved['format']}, from a newer tagseg. Upgrade tagseg.")
-        stages = {
-            name: Stage(name, load_file(home / f"{name}.safetensors"), facts) for name, facts in saved["stages"].items()
-        }
         settings = method_class(saved["method"])(**saved["settings"])
-        return Model(saved["method"], settings, tuple(saved["classes"]), saved["background"], stages)
-    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        model = Model(saved["method"], settings, tuple(saved["classes"]), saved["background"], {})
+        for name, facts in saved["stages"].items():
+            data = (home / f"{name}.safetensors").read_bytes()
+            if "checksums" in saved and saved["checksums"][name] != model._checksum(data):
+                raise ValueError(f"{name}.safetensors does not match model.json")
+            model.stages[name] = Stage(name, unpack(data), facts)
+        return model
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
         raise TagsegError(f"The model in {home} is damaged ({error}). Copy it again, or fit again.") from error

@@ -20,6 +20,8 @@ Box: TypeAlias = tuple[int, int, int, int]
 """Left, top, right, bottom in upright pixels; right and bottom are exclusive."""
 
 BACKGROUND = "background"
+FEW_PHOTOS = 10
+"""A class that is tagged on fewer photos is hard to learn."""
 
 
 @dataclass(frozen=True, slots=True)

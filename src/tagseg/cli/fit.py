@@ -1,7 +1,6 @@
 """`tagseg fit`."""
 
 import json
-import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -35,7 +34,7 @@ def command(
         if not equals:
             raise TagsegError(f"--set {change} has no value. Write it as KEY=VALUE.")
         settings[key.strip().replace("-", "_")] = value
-    from tagseg.api import fit
+    from tagseg.api import fit, leads
 
     fit(
         tags,
@@ -51,20 +50,24 @@ def command(
         saliency=saliency,
         ray=ray,
     )
-    if os.environ.get("RANK", "0") == "0":
+    if leads():
         print(_summary(out))
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count} {thing}" + ("es" if thing.endswith("s") else "s") * (count != 1)
 
 
 def _summary(out: Path) -> str:
     run = json.loads((out / "run.json").read_text(encoding="utf-8"))
     lines = [
-        f"Learned {len(run['classes'])} classes and masked {run['photos']} photos "
+        f"Learned {counted(len(run['classes']), 'class')} and masked {counted(run['photos'], 'photo')} "
         f"in {sum(run['seconds'].values()):.0f} s."
     ]
     if run["blank_masks"]:
-        lines.append(f"{run['blank_masks']} masks hold only background.")
+        lines.append(f"Found no class in {counted(run['blank_masks'], 'photo')}, left as all background.")
     if run["skipped"]:
-        lines.append(f"{len(run['skipped'])} photos were skipped: {out / 'run.json'} says why.")
+        lines.append(f"Skipped {counted(len(run['skipped']), 'photo')}: {out / 'run.json'} says why.")
     if left_out := list(run["left_out"]):
         more = f" and {len(left_out) - 10} more" * (len(left_out) > 10)
         lines.append(f"Tags left out: {', '.join(left_out[:10])}{more}. {out / 'run.json'} says why.")

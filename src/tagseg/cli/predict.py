@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tagseg.cli.fit import Classes, Ray
+from tagseg.cli.fit import Classes, Ray, counted
 
 
 def command(
@@ -22,9 +22,9 @@ def command(
     from tagseg.api import predict
 
     done = predict(run, photos, out, tags=tags, classes=classes, stage=stage, overlay=overlay, ray=ray)
-    print(f"Wrote {done.masks} masks to {out}, with their scores in {out / 'photos.csv'}.")
+    print(f"Wrote {counted(done.masks, 'mask')} to {out}, with scores in {out / 'photos.csv'}.")
     if done.blank:
-        print(f"{done.blank} of them hold only background.")
+        print(f"Found no class in {counted(done.blank, 'photo')}, left as all background.")
     if done.skipped:
-        print(f"{len(done.skipped)} photos were skipped.")
+        print(f"Skipped {counted(len(done.skipped), 'photo')}.")
     print(f"Look at them in {out / 'overlays'}." if overlay else "Add --overlay for pictures to look at.")

@@ -4,6 +4,7 @@ An entry appears by rename and carries a checksum, so a kill, a second run or a 
 the time to encode that photo again.
 """
 
+import logging
 import os
 import threading
 import time
@@ -17,6 +18,8 @@ from safetensors.numpy import load, save
 from tagseg.errors import TagsegError
 from tagseg.io.atomic import new_file
 from tagseg.types import Arrays
+
+log = logging.getLogger("tagseg")
 
 DEFAULT_GB = 20.0
 SUFFIX = ".features"
@@ -43,10 +46,10 @@ class Cache:
         """The cache that `TAGSEG_CACHE` and `TAGSEG_CACHE_GB` describe."""
         folder = Path(os.environ.get("TAGSEG_CACHE") or platformdirs.user_cache_dir("tagseg")).expanduser()
         size = os.environ.get("TAGSEG_CACHE_GB") or DEFAULT_GB
-        try:
-            return cls(folder.absolute(), int(float(size) * 1e9))
-        except (ValueError, OverflowError):
-            raise TagsegError(f"TAGSEG_CACHE_GB is {size!r}. Set it to a number of gigabytes, such as 20.") from None
+        with suppress(ValueError, OverflowError):
+            if (limit := int(float(size) * 1e9)) >= 0:
+                return cls(folder.absolute(), limit)
+        raise TagsegError(f"TAGSEG_CACHE_GB is {size!r}. Set it to a number of gigabytes, such as 20.")
 
     def __getstate__(self) -> dict[str, object]:
         return {"folder": self.folder, "limit": self.limit, "_opened": self._opened, "_full": self._full}
@@ -62,6 +65,9 @@ class Cache:
         except OSError:
             return None
         if len(data) <= 4 or zlib.crc32(data[4:]).to_bytes(4) != data[:4]:
+            log.warning("The cache entry %s is damaged, so its photo is encoded again.", path)
+            with suppress(OSError):
+                path.unlink()
             return None
         self._touch(path)
         return load(data[4:])
@@ -113,6 +119,7 @@ class Cache:
         for used, size, path in sorted(entries):
             if free >= wanted or used >= self._opened:
                 break
-            path.unlink(missing_ok=True)
-            free += size
+            with suppress(PermissionError):  # Another user's entry in a shared cache.
+                path.unlink(missing_ok=True)
+                free += size
         return free

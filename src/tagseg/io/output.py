@@ -7,7 +7,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import chain
+from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
@@ -58,8 +59,7 @@ def new_folder(target: PathLike, kind: str, *, inputs: Iterable[Path] = ()) -> I
         output.work.mkdir(parents=True, exist_ok=True)
         with FileLock(output.work / "lock", timeout=0):
             try:
-                if (output.work / "old").exists() and not output.target.exists():
-                    (output.work / "old").rename(output.target)  # A kill came between the two renames.
+                _restore(output)
                 _check(output.target, kind, inputs)
                 for leftover in ("new", "old"):
                     shutil.rmtree(output.work / leftover, ignore_errors=True)
@@ -68,6 +68,7 @@ def new_folder(target: PathLike, kind: str, *, inputs: Iterable[Path] = ()) -> I
                 _swap(output, kind)
                 shutil.rmtree(output.work, ignore_errors=True)
             finally:
+                _restore(output)
                 shutil.rmtree(output.draft, ignore_errors=True)
                 if not any(output.work.glob("*/*")):
                     shutil.rmtree(output.work, ignore_errors=True)
@@ -80,10 +81,21 @@ def new_folder(target: PathLike, kind: str, *, inputs: Iterable[Path] = ()) -> I
         ) from error
 
 
+def _restore(output: Output) -> None:
+    """Put the old folder back if a kill or an error came between the two renames."""
+    if (output.work / "old").exists() and not output.target.exists():
+        (output.work / "old").rename(output.target)
+
+
 def _files(folder: Path) -> Iterator[str]:
-    for path in folder.rglob("*"):
-        if (path.is_symlink() or not path.is_dir()) and path != folder / MANIFEST:
-            yield path.relative_to(folder).as_posix()
+    """The files, links and empty folders below `folder`, one folder at a time."""
+    for here, folders, files in os.walk(folder):
+        below = Path(here).relative_to(folder)
+        if below.parts and not folders and not files:
+            yield below.as_posix()
+        for name in chain(files, (name for name in folders if Path(here, name).is_symlink())):
+            if below.parts or name != MANIFEST:
+                yield (below / name).as_posix()
 
 
 def _checksum(path: Path) -> int:
@@ -95,16 +107,19 @@ def _check(target: Path, kind: str, inputs: Iterable[Path]) -> dict[str, int]:
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return {}
     written = None
-    with suppress(OSError, ValueError), (target / MANIFEST).open(encoding="utf-8") as lines:
+    with suppress(OSError, ValueError, TypeError), (target / MANIFEST).open(encoding="utf-8") as lines:
         if (found := json.loads(next(lines, ""))) != kind:
             raise TagsegError(f"{target} holds a tagseg {found}, and this writes a {kind}. Choose another folder.")
         written = dict(map(json.loads, lines))
     if written is None:
         raise TagsegError(f"{target} exists and tagseg did not write it. Choose a new or an empty folder.")
-    owned = {name for file in written for name in (file, *map(str, Path(file).parents[:-1]))}
+    folders = {name.rpartition("/")[0] for name in written}
+    owned = {".", *folders, *(str(above) for folder in folders for above in PurePosixPath(folder).parents)}
     for path in inputs:
-        if path.is_relative_to(target) and path.relative_to(target).as_posix() in owned:
-            raise TagsegError(f"{path} is an input, and writing {target} would replace it. Choose another folder.")
+        if (real := path.resolve()).is_relative_to(target):
+            name = real.relative_to(target).as_posix()
+            if name in written or name in owned:
+                raise TagsegError(f"{path} is an input, and writing {target} would replace it. Choose another folder.")
     for name, checksum in written.items():
         if (target / name).is_file() and _checksum(target / name) != checksum:
             raise TagsegError(
@@ -116,15 +131,23 @@ def _check(target: Path, kind: str, inputs: Iterable[Path]) -> dict[str, int]:
 
 def _swap(output: Output, kind: str) -> None:
     target, draft = output.target, output.draft
-    lines = [kind, *([name, _checksum(draft / name)] for name in _files(draft))]
-    (draft / MANIFEST).write_text("".join(f"{json.dumps(line)}\n" for line in lines), encoding="utf-8")
+    with (draft / MANIFEST).open("w", encoding="utf-8") as manifest:
+        ours = ([name, _checksum(draft / name)] for name in _files(draft) if not (draft / name).is_dir())
+        manifest.writelines(f"{json.dumps(line)}\n" for line in chain([kind], ours))
     written = _check(target, kind, ())
     for name in _files(target):
-        if name not in written:
-            if (draft / name).exists():
-                raise TagsegError(f"{target / name} is yours and would be replaced. Move it, or choose another folder.")
+        if name in written:
+            continue
+        if (target / name).is_dir() and not (target / name).is_symlink():
+            (draft / name).mkdir(parents=True, exist_ok=True)
+        elif (draft / name).exists():
+            raise TagsegError(f"{target / name} is yours and would be replaced. Move it, or choose another folder.")
+        else:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(target / name, draft / name, follow_symlinks=False)
-    if target.exists():
-        target.rename(output.work / "old")
+    if not target.exists():
+        draft.rename(target)
+        return
+    old = target.rename(output.work / "old")
     draft.rename(target)
+    old.rename(draft)  # Half deleted under its other name, it could be taken for a folder to put back.

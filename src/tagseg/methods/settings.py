@@ -30,6 +30,6 @@ def _parse(key: str, value: object, kind: type) -> Any:
         parsed = TRUTH[text.lower()] if kind is bool else kind(text)
         if kind is str or (isfinite(parsed) and parsed >= 0):
             return parsed
-    except (KeyError, ValueError):
+    except (KeyError, ValueError, OverflowError):
         pass
     raise TagsegError(f"The setting {key} is {text!r}, and must be {KINDS[kind]}.")

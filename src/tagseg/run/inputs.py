@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,40 @@ import numpy as np
 from tagseg.errors import PhotoError, TagsegError
 from tagseg.features.scene import Scene
 from tagseg.io.photos import read_photo
+from tagseg.io.truth import UserMask, match_masks
 from tagseg.methods.base import TrueMask
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
-from tagseg.types import Dataset, Photo
+from tagseg.types import BACKGROUND, Array, Dataset, PathLike, Photo
 
 log = logging.getLogger("tagseg")
 SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a fit learns from. The data sets have the same classes, and each class has a photo."""
+
+    given: Dataset
+    """The readable photos, with the user's tags: what the audit judges."""
+    taught: Dataset
+    """The same photos, with their tags corrected by the true masks."""
+    masks: Mapping[int, UserMask]
+    simple: Dataset | None
+    content: str
+    """Changes whenever a photo, a tag, a mask or a saliency map does."""
+
+
+def check_inputs(
+    dataset: Dataset, *, background: bool, masks: PathLike | None, simple: Dataset | None, saliency: Path | None
+) -> Inputs:
+    """Read every photo and mask once, and leave out what cannot be learned from."""
+    dataset, content = readable(dataset)
+    simple, simple_content = readable(simple) if simple else (None, "")
+    truths = match_masks(masks, dataset.photos, (BACKGROUND,) * background + dataset.classes) if masks else {}
+    tags, mask_content = _with_masks(dataset, truths, background=background)
+    everything = repr((dataset.classes, content, simple_content, mask_content, _stamps(saliency)))
+    return _learnable(Inputs(dataset, replace(dataset, tags=tags), truths, simple, everything), background=background)
 
 
 def readable(dataset: Dataset) -> tuple[Dataset, str]:
@@ -52,33 +80,50 @@ def name_skipped(skipped: Mapping[str, str]) -> None:
         log.warning("Skipped %d more photos.", len(skipped) - SHOWN)
 
 
-def learnable(dataset: Dataset, *, background: bool, simple: Dataset | None = None) -> Dataset:
-    """The data set less the classes that no photo is tagged with."""
-    tagged = {name for d in (dataset, simple) if d for name, n in zip(d.classes, d.tags.max(0), strict=True) if n > 0}
-    keep = [name in tagged for name in dataset.classes]
-    lost = {name: "no readable photo has this tag" for name in dataset.classes if name not in tagged}
-    classes = tuple(name for name in dataset.classes if name in tagged)
+def _with_masks(dataset: Dataset, masks: Mapping[int, TrueMask], *, background: bool) -> tuple[Array, str]:
+    """The tags as the true masks set them, and a hash of the masks. A mostly ignored mask can only add tags."""
+    tags, content = dataset.tags.copy(), hashlib.sha256()
+    for row, read in track(masks.items(), "Reading masks", len(masks)):
+        mask = read()
+        content.update(f"{row}".encode() + mask.tobytes())
+        shown = np.bincount(mask[mask >= 0], minlength=background + tags.shape[1])[int(background) :] > 0
+        tags[row] = np.where(shown, 1, -1 if (mask >= 0).mean() > 0.5 else tags[row])
+    return tags, content.hexdigest()
+
+
+def _learnable(inputs: Inputs, *, background: bool) -> Inputs:
+    """The inputs less the classes that nothing shows."""
+    given, simple = inputs.given, inputs.simple
+    keep = (inputs.taught.tags > 0).any(0) | ((simple.tags > 0).any(0) if simple else False)
+    classes = tuple(compress(given.classes, keep))
     if not classes:
-        raise TagsegError("No readable photo has a tag, so there is nothing to learn. Tag some photos.")
+        cause = "The true masks show none of the tags" if (given.tags > 0).any() else "No readable photo has a tag"
+        raise TagsegError(f"{cause}, so there is nothing to learn. Tag some photos that show a class.")
     if len(classes) == 1 and not background:
         raise TagsegError(
             f"{classes[0]!r} is the only class, so with no background every pixel would be it. "
             "Drop --no-background, or tag a second class."
         )
-    return replace(dataset, classes=classes, tags=dataset.tags[:, keep], left_out={**dataset.left_out, **lost})
+    if keep.all():
+        return inputs
+    lost = {
+        name: "the true masks of its photos do not show it" if tagged else "no readable photo has this tag"
+        for name, tagged in compress(zip(given.classes, (given.tags > 0).any(0), strict=True), ~keep)
+    }
+
+    def narrowed(dataset: Dataset) -> Dataset:
+        return replace(dataset, classes=classes, tags=dataset.tags[:, keep], left_out={**dataset.left_out, **lost})
+
+    kept = np.array([*[True] * background, *keep, False])  # The last entry is where -1, ignored, lands.
+    renumbered = np.where(kept, kept.cumsum() - 1, -1).astype(np.int16)
+    masks = {row: replace(mask, table=renumbered[mask.table]) for row, mask in inputs.masks.items()}
+    return replace(
+        inputs, given=narrowed(given), taught=narrowed(inputs.taught), simple=simple and narrowed(simple), masks=masks
+    )
 
 
-def tags_from_masks(dataset: Dataset, masks: Mapping[int, TrueMask], *, background: bool) -> tuple[Dataset, str]:
-    """Let each true mask set its photo's tags, and hash the masks. A mostly ignored mask can only add tags."""
-    tags, content = dataset.tags.copy(), hashlib.sha256()
-    for row, read in masks.items():
-        mask = read()
-        content.update(f"{row}".encode() + mask.tobytes())
-        shown = np.bincount(mask[mask >= 0], minlength=background + tags.shape[1])[int(background) :] > 0
-        tags[row] = np.where(shown, 1, -1 if (mask >= 0).mean() > 0.5 else tags[row])
-    return replace(dataset, tags=tags), content.hexdigest()
-
-
-def stamps(folder: Path | None) -> Iterable[tuple[str, int]]:
+def _stamps(folder: Path | None) -> list[tuple[str, int]]:
     """Something that changes when a file below the folder does."""
-    return sorted((str(path), path.stat().st_mtime_ns) for path in folder.rglob("*")) if folder else ()
+    return (
+        sorted((str(path), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()) if folder else []
+    )

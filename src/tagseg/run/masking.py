@@ -1,21 +1,22 @@
 """Masking many photos into a folder: the last pass of `fit`, and all of `predict`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from tagseg.audit import Finding, findings
-from tagseg.errors import PhotoError
+from tagseg.audit import FLAGGED, Finding, findings
+from tagseg.errors import PhotoError, TagsegError
 from tagseg.features.cache import Cache
 from tagseg.features.runtime import BATCH
 from tagseg.features.scene import Scene
-from tagseg.io.masks import mask_names, write_labels, write_mask
+from tagseg.io.masks import CLASSES, mask_names, write_labels, write_mask
 from tagseg.io.tables import table_writer
 from tagseg.methods.base import Spread, TrueMask
 from tagseg.model import Model
 from tagseg.parallel.progress import track
+from tagseg.run.inputs import name_skipped
 from tagseg.types import Array, Photo, Prediction
 
 
@@ -42,6 +43,11 @@ class Masker:
 
     def __call__(self, tasks: Sequence[Task]) -> list[tuple[Task, Prediction | str]]:
         """Write the masks. Each task comes back with its prediction, less the mask, or with why it has none."""
+        if not (self.folder / CLASSES).is_file():
+            raise TagsegError(
+                f"A worker cannot see {self.folder}. Leave it in place while tagseg runs and, on a Ray cluster, "
+                "write to storage that every machine has at the same path."
+            )
         scenes = [Scene(t.photo.path, tags=t.tags, belief=t.belief, cache=self.cache) for t in tasks]
         try:
             predictions = self.model.segmenter(self.stage).infer(scenes)
@@ -80,7 +86,8 @@ class Masked:
     blank: int = 0
     """Masks that hold no class."""
     skipped: dict[str, str] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
+    flagged_tags: int = 0
+    flagged_photos: int = 0
     masks_with: dict[str, int] = field(default_factory=dict)
     quality_sum: dict[str, float] = field(default_factory=dict)
 
@@ -94,8 +101,12 @@ def mask_photos(
     tags: Sequence[Array | None] | Array,
     beliefs: Mapping[int, Array],
     truths: Mapping[int, TrueMask],
+    audit: Callable[[Finding], None] | None = None,
 ) -> Masked:
-    """Write each photo's mask, `classes.txt`, and `table`, which lies in or above the masks' folder."""
+    """Write each photo's mask, `classes.txt`, and `table`, which lies in or above the masks' folder.
+
+    `audit` is handed each tag that the prediction doubts.
+    """
     names, classes = mask_names(photos), masker.model.classes
     write_labels(masker.folder, masker.model.labels)
     masker.model.stage(masker.stage)
@@ -125,6 +136,14 @@ def mask_photos(
             for name, quality in said.class_quality.items():
                 done.masks_with[name] += 1
                 done.quality_sum[name] += quality
-            if task.tags is not None:
-                done.findings += findings(task.photo.name, task.tags, said)
+            if audit and task.tags is not None:
+                flagged = 0
+                for finding in findings(task.photo.name, task.tags, said):
+                    audit(finding)
+                    flagged += finding.score >= FLAGGED
+                done.flagged_tags += flagged
+                done.flagged_photos += flagged > 0
+    if not done.count:
+        raise TagsegError(f"No photo could be read. {next(iter(done.skipped.values()))}")
+    name_skipped(done.skipped)
     return done

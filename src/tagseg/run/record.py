@@ -7,30 +7,41 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tagseg.audit import FLAGGED, tag_agreement
+from tagseg.audit import tag_agreement
 from tagseg.features.runtime import DEVICE
-from tagseg.methods.base import Stage
+from tagseg.methods.base import Job, Stage
 from tagseg.model import Model
 from tagseg.run.masking import Masked
-from tagseg.types import Dataset
+from tagseg.types import FEW_PHOTOS, Dataset
 
 FORMAT = 1
-FEW_PHOTOS = 5
+NAMED = 10
 
 
-def describe_run(model: Model, dataset: Dataset, stages: list[Stage], masked: Masked) -> dict[str, Any]:
+def fit_warnings(dataset: Dataset, stages: list[Stage]) -> list[str]:
+    """What the user should know of a fit, whether or not it writes masks."""
+    counts = dict(zip(dataset.classes, (dataset.tags > 0).sum(0).tolist(), strict=True))
+    return [
+        *(warning for stage in stages for warning in stage.warnings),
+        *_about(
+            f"Fewer than {FEW_PHOTOS} photos are tagged {{}}: expect poor masks until you add more.",
+            [name for name, count in counts.items() if count < FEW_PHOTOS],
+        ),
+        *_about(
+            "Every photo is tagged {}, so the tags cannot tell where it is: add photos without it.",
+            [name for name, count in counts.items() if count == len(dataset.photos)],
+        ),
+    ]
+
+
+def describe_run(model: Model, job: Job, dataset: Dataset, stages: list[Stage], masked: Masked) -> dict[str, Any]:
+    """`dataset` has the tags as the user gave them; the job's are those that were learned from."""
     counts = dict(zip(dataset.classes, (dataset.tags > 0).sum(0).tolist(), strict=True))
     agreement = tag_agreement(dataset, stages[-1].held_out)
-    flagged = [finding for finding in masked.findings if finding.score >= FLAGGED]
-    warnings = [warning for stage in stages for warning in stage.warnings]
-    for text, names in (
-        ("Fewer than five photos are tagged {}: expect poor masks until you add more.", _where(counts, 0, FEW_PHOTOS)),
-        ("Every photo is tagged {}, so the tags cannot tell where it is: add photos without it.",
-         _where(counts, len(dataset.photos), len(dataset.photos) + 1)),
-        ("No mask shows {}: check those tags, or add photos that show it well.", _where(masked.masks_with, 0, 1)),
-    ):  # fmt: skip
-        if names:
-            warnings.append(text.format(names))
+    warnings = fit_warnings(job.dataset, stages) + _about(
+        "No mask shows {}: check those tags, or add photos that show it well.",
+        [name for name, masks in masked.masks_with.items() if not masks],
+    )
     return {
         "format": FORMAT,
         "method": model.method,
@@ -41,8 +52,8 @@ def describe_run(model: Model, dataset: Dataset, stages: list[Stage], masked: Ma
         "device": DEVICE.type,
         "photos": masked.count,
         "blank_masks": masked.blank,
-        "flagged_tags": len(flagged),
-        "flagged_photos": len({finding.file for finding in flagged}),
+        "flagged_tags": masked.flagged_tags,
+        "flagged_photos": masked.flagged_photos,
         "classes": {
             name: {
                 "photos": counts[name],
@@ -58,8 +69,9 @@ def describe_run(model: Model, dataset: Dataset, stages: list[Stage], masked: Ma
     }
 
 
-def _where(counts: dict[str, int], low: int, high: int) -> str:
-    return ", ".join(name for name, count in counts.items() if low <= count < high)
+def _about(text: str, names: list[str]) -> list[str]:
+    more = f" and {len(names) - NAMED} more" * (len(names) > NAMED)
+    return [text.format(", ".join(names[:NAMED]) + more)] if names else []
 
 
 def write_record(folder: Path, record: dict[str, Any]) -> None:
