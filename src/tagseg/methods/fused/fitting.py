@@ -78,7 +78,7 @@ class _Fit:
         settings, bank = self.settings, self.bank
         scores = self._photo_scores()
         repaired = self._repair(scores)
-        present, steps = repaired.beliefs > 0.5, round(0.4 * settings.steps)
+        present, steps = repaired.beliefs > 0.5, settings.steps // 5
         trust = name_weights(self.names, repaired) if self.names else torch.zeros(present.shape[1])
         evidence = Evidence(
             bank,
@@ -93,7 +93,7 @@ class _Fit:
 
         side = halves(self.groups, present.float())
         for later in range(1, max(settings.rounds, 2)):
-            heads = [self._head(targets, repaired, side != own, settings.steps // 2) for own in (False, True)]
+            heads = [self._head(targets, repaired, side != own, settings.steps // 4) for own in (False, True)]
             peaks, reliability = self._hold_out(heads, side, targets, present)
             repaired = self._repair(torch.cat([scores, peaks[..., :2]], 2), repaired)
             if later < settings.rounds:
@@ -191,7 +191,7 @@ class _Fit:
             outlines = [targets[index].outlines.get(label) for label in small.tolist()]
             examples += crops(pixels, self.bank.maps(index, seen), outlines)
         usable = examples and len(small) < len(self.job.labels)
-        return fit_detail(examples, round(0.6 * self.settings.steps)) if usable else None
+        return fit_detail(examples, self.settings.steps // 3) if usable else None
 
     def _facts(self, kinds: Kinds, trust: Tensor, repaired: Repair) -> dict[str, Any]:
         return {

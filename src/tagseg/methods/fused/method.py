@@ -39,7 +39,7 @@ class Fused:
     """Treat tags as evidence, not as truth."""
     rounds: int = 2
     """How often labels are made. Each round starts from the heads of the one before."""
-    steps: int = 1000
+    steps: int = 2000
     """Of the last head's training. The other steps scale with it."""
     hidden: int = 384
     """The head's width."""
@@ -54,9 +54,9 @@ class Fused:
     @classmethod
     def presets(cls) -> Mapping[str, Self]:
         return {
-            "fast": cls(patches=432, outlined=500, names=False, steps=700),
+            "fast": cls(patches=432, outlined=500, names=False, steps=1500),
             "default": cls(),
-            "best": cls(patches=1370, outlined=3000, rounds=3, steps=3000, hidden=768),
+            "best": cls(patches=1370, outlined=3000, rounds=3, steps=4000, hidden=768),
         }
 
     def fit(self, job: Job) -> Iterator[Stage]:

@@ -19,6 +19,8 @@ SMALL_CORE = 0.75
 """The same for small things, whose evidence has a halo."""
 FEW_PATCHES, STEEP = 24, 0.47
 """A small thing's evidence falls by this share of its height within this many patches."""
+LONELY = 0.84
+"""It also keeps less than this share of its peak when averaged over like patches: most of those are not it."""
 FAINT_NAME = 0.2
 """A name that fits no patch better than this is not raised to full strength."""
 PHOTOS_FOR_KINDS = 24
@@ -78,18 +80,20 @@ def find_kinds(evidence: Evidence, present: Tensor) -> Kinds:
 
     def measure(index: int) -> Tensor:
         broad, sharp, saliency = evidence.of(index, measured[index].nonzero()[:, 0])
+        shared = (Affinity(evidence.bank.photo(index), TEMPERATURE) @ sharp).amax(0) / sharp.amax(0).clamp(min=1e-6)
         salience = saliency @ F.normalize(broad**4, 1, dim=0) / saliency.mean()
         ranked = sharp.sort(0, descending=True).values
         fall = (ranked[0] - ranked[min(FEW_PATCHES, len(ranked) // 8)]) / (ranked[0] - ranked[len(ranked) // 2] + 1e-6)
-        return torch.stack([salience, fall], 1)
+        return torch.stack([salience, fall, shared], 1)
 
     photos = measured.any(1).nonzero()[:, 0].tolist()
     values, classes = torch.cat(list(in_threads(measure, photos))), measured.nonzero()[:, 1]
-    salience, fall = torch.stack([values[classes == k].median(0).values for k in range(present.shape[1])]).T
+    medians = [values[classes == k].median(0).values for k in range(present.shape[1])]
+    salience, fall, shared = torch.stack(medians).T
     # With few photos, a class is taken for an ordinary object unless the evidence is plain.
     doubt = DOUBT_PHOTOS / (DOUBT_PHOTOS + present.sum(0))
     salience = salience + doubt * (SALIENT - salience).relu()
-    small = (fall > STEEP + doubt / 4) & (evidence.name_weights < 0.5)
+    small = (fall > STEEP + doubt / 4) & (shared < LONELY) & (evidence.name_weights < 0.5)
     surrounded = present[:, (salience < STUFF) & ~small].any(1).sum() / present.any(1).sum()
     return Kinds(salience, small, BACKGROUND * (1 - 0.6 * float(surrounded)))
 
