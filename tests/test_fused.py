@@ -14,6 +14,8 @@ from tagseg.cli import app
 from tagseg.features.dino import Dino
 from tagseg.features.sam import Sam
 from tagseg.io.tables import table_rows
+from tagseg.io.tags import read_tags
+from tagseg.run.inputs import check_inputs
 from tagseg.run.masking import Masker
 
 CONTENTS = [[1], [2], [1, 2], []] * 5
@@ -151,6 +153,16 @@ def test_true_masks_win_and_can_add_and_remove_a_class(tmp_path):
     assert (first["file"], first["tag"], first["issue"], first["score"]) == ("2.png", "stripes", "missing", "1.0")
     with pytest.raises(tagseg.TagsegError, match="is an input"):
         fit(table, run, masks=run)
+
+
+def test_simple_photos_keep_a_class_that_the_tagged_photos_lack(tmp_path):
+    (tmp_path / "names.txt").write_text("ant\ndisc\nstripes\n")
+    tagged, simple = (
+        read_tags(write_set(tmp_path / str(shape), [[shape]]), classes=tmp_path / "names.txt") for shape in (1, 2)
+    )
+    inputs = check_inputs(tagged, background=True, masks=None, simple=simple, saliency=None)
+    assert inputs.taught.classes == inputs.simple.classes == ("disc", "stripes")
+    assert (inputs.taught.tags.tolist(), inputs.simple.tags.tolist()) == ([[1, 0]], [[0, 1]])
 
 
 def test_tags_and_names_that_look_like_code_stay_text(tmp_path):

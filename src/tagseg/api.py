@@ -127,12 +127,12 @@ def _write_run(
             truths=job.masks,
             audit=audit,
         )
-    record = describe_run(model, job, given, stages, masked) | asked
+    record = describe_run(model, job, given, stages, masked)
     for warning in record["warnings"]:
         log.warning(warning)
     spans = zip(("read", "learn", "mask"), pairwise([*clock, time.perf_counter()]), strict=True)
     record["seconds"] = {step: round(end - start, 1) for step, (start, end) in spans}
-    write_record(folder, record)
+    write_record(folder, record | asked)
     write_report(folder, given)
 
 

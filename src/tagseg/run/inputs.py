@@ -94,7 +94,7 @@ def _with_masks(dataset: Dataset, masks: Mapping[int, TrueMask], *, background: 
 def _learnable(inputs: Inputs, *, background: bool) -> Inputs:
     """The inputs less the classes that nothing shows."""
     given, simple = inputs.given, inputs.simple
-    keep = (inputs.taught.tags > 0).any(0) | ((simple.tags > 0).any(0) if simple else False)
+    keep: Array = np.max([dataset.tags.max(0) for dataset in (inputs.taught, simple) if dataset], 0) > 0
     classes = tuple(compress(given.classes, keep))
     if not classes:
         cause = "The true masks show none of the tags" if (given.tags > 0).any() else "No readable photo has a tag"
@@ -108,7 +108,7 @@ def _learnable(inputs: Inputs, *, background: bool) -> Inputs:
         return inputs
     lost = {
         name: "the true masks of its photos do not show it" if tagged else "no readable photo has this tag"
-        for name, tagged in compress(zip(given.classes, (given.tags > 0).any(0), strict=True), ~keep)
+        for name, tagged in compress(zip(given.classes, given.tags.max(0) > 0, strict=True), ~keep)
     }
 
     def narrowed(dataset: Dataset) -> Dataset:
