@@ -61,7 +61,7 @@ class DinoNetwork(nn.Module):
         return torch.cat([self.extra.expand(batch, -1, -1), x], 1)
 
     def forward(self, pixels: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Patches (batch, patches, width), the class token (batch, width), and its attention (batch, patches, heads)."""
+        """Patches (batch, patches, width), the class token, and its attention (batch, patches, heads)."""
         x = self.embed(pixels, places)
         *blocks, last = self.blocks
         for block in blocks:
@@ -74,7 +74,7 @@ class DinoNetwork(nn.Module):
 
 
 @once
-def _stored_positions(size: str) -> Tensor:
+def stored_positions(size: str) -> Tensor:
     stored = safe_open(DINO[size].file(), "pt").get_tensor("embeddings.position_embeddings")[:, 1:]
     side = round(stored.shape[1] ** 0.5)
     return stored.reshape(1, side, side, -1).permute(0, 3, 1, 2)
@@ -83,7 +83,7 @@ def _stored_positions(size: str) -> Tensor:
 @lru_cache(32)
 def positions(size: str, rows: int, columns: int) -> Tensor:
     """(1, rows × columns, width) position embeddings for a grid of patches."""
-    resized = F.interpolate(_stored_positions(size), (rows, columns), mode="bicubic", antialias=True)
+    resized = F.interpolate(stored_positions(size), (rows, columns), mode="bicubic", antialias=True)
     return resized.flatten(2).transpose(1, 2).contiguous()
 
 

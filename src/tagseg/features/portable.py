@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tagseg.features.dino import _stored_positions
+from tagseg.features.dino import stored_positions
 
 
 def sides(photo: Tensor) -> Tensor:
@@ -35,7 +35,7 @@ class Places(nn.Module):
 
     def __init__(self, size: str) -> None:
         super().__init__()
-        self.stored = nn.Buffer(_stored_positions(size).contiguous())
+        self.stored = nn.Buffer(stored_positions(size).contiguous())
 
     def forward(self, grid: Tensor) -> Tensor:
         return _Bicubic.apply(self.stored, grid).flatten(2).transpose(1, 2)

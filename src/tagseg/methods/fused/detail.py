@@ -57,7 +57,7 @@ def crops(pixels: Tensor, probabilities: Tensor, outlines: Sequence[Tensor | Non
     truth = torch.stack(
         [torch.zeros_like(heard[0]) if o is None else resized(o[None], (height, width))[0].sigmoid() for o in outlines]
     )
-    examples = []
+    examples: list[tuple[Tensor, ...]] = []
     for place in torch.multinomial((heard + truth)[known].amax(0).flatten() ** 2 + 1e-9, CROPS_A_PHOTO).tolist():
         top, left = (
             min(max(at - side // 2, 0), end - side) for at, end in ((place // width, height), (place % width, width))

@@ -84,7 +84,7 @@ class _Fit:
             bank,
             broad_scorers(bank, repaired.beliefs, steps),
             sharp_scorer(bank, repaired.beliefs, steps),
-            self.names and self.names.scorer,
+            self.names.scorer if self.names else None,
             trust,
         )
         kinds = find_kinds(evidence, present)

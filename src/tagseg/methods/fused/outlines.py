@@ -77,13 +77,14 @@ def _prompt(blob: Array, values: Array) -> Array:
 def _spots(region: Array, sureness: Array, count: int, kind: int) -> Array:
     """(count, 3) points deep in the region, where it is sure, and far from each other; none if it is empty."""
     depth = ndimage.distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
-    worth, apart, points = np.sqrt(depth) * sureness**3, depth, []
+    worth, apart = np.sqrt(depth) * sureness**3, depth
+    points: list[tuple[float, float, int]] = []
     rows, columns = np.ogrid[: region.shape[0], : region.shape[1]]
     while len(points) < count and (worth * apart).any():
         row, column = np.unravel_index((worth * apart).argmax(), region.shape)
         distance = np.sqrt((rows - row) ** 2 + (columns - column) ** 2)
         apart = np.minimum(apart, distance) if points else distance
-        points.append((column + 0.5, row + 0.5, kind))
+        points.append((float(column) + 0.5, float(row) + 0.5, kind))
     return np.array(points, float).reshape(-1, 3)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from tagseg.learning.correlation import conditional
 
 CLEAN_PRIOR = 3.0
-"""The set is taken to hold this many more tags that were seen to be right."""
+"""The set is taken to hold this many more tags that are right, and one more of each fault, so that no rate is 0."""
 SLOPE_PRIOR, INTERCEPT_PRIOR, RATE_PRIOR = 8.0, 1.0, 20.0
 """The precisions of each class's departures from the shared parameters."""
 DENIED_ODDS = 0.01
@@ -76,7 +76,8 @@ def repair(scores: Tensor, tags: Tensor, known: Repair | None = None) -> Repair:
         tagged = torch.lerp(add, keep.expand_as(add), odds.sigmoid())
         misfit = F.binary_cross_entropy(tagged.clamp(1e-9, 1 - 1e-6), given, reduction="sum")
         clean = F.softplus(-shared[-3]) + F.softplus(shared[-2])
-        prior = (precision * own.square()).sum() / 2 + CLEAN_PRIOR * clean + shared[:kinds].square().sum() / 50
+        flawed = F.softplus(shared[-3]) + F.softplus(-shared[-2])
+        prior = flawed + (precision * own.square()).sum() / 2 + CLEAN_PRIOR * clean + shared[:kinds].square().sum() / 50
         optimiser.zero_grad()
         (misfit + prior + shared[-1].square() / 8).backward()
         optimiser.step()

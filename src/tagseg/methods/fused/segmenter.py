@@ -25,6 +25,19 @@ LIVE = 0.1
 class Decoder(nn.Module):
     """Everything that a fit learned: from a photo's patch features and pixels to its labels' probabilities."""
 
+    mean: Tensor
+    std: Tensor
+    centre: Tensor
+    ridge: Tensor
+    slopes: Tensor
+    intercepts: Tensor
+    keep: Tensor
+    add: Tensor
+    small: Tensor
+    """The labels that `detail` draws."""
+    reliability: Tensor
+    """Each label's IoU between a head and the labels of photos that it had not seen."""
+
     def __init__(self, head: Head, classes: int, detail: Detail | None) -> None:
         super().__init__()
         width, labels = head.get_parameter("0.weight").shape[1], len(head.get_parameter("2.bias"))
@@ -34,9 +47,7 @@ class Decoder(nn.Module):
         self.slopes, self.intercepts = nn.Buffer(torch.zeros(len(PEAKS) + 1)), nn.Buffer(torch.zeros(classes))
         self.keep, self.add = nn.Buffer(torch.ones(classes)), nn.Buffer(torch.zeros(classes))
         self.small = nn.Buffer(torch.zeros(detail.draw.out_channels if detail else 0, dtype=torch.long))
-        """The labels that `detail` draws."""
         self.reliability = nn.Buffer(torch.ones(labels))
-        """Each label's IoU between a head and the labels of photos that it had not seen."""
 
     def weights(self) -> Arrays:
         return {name: tensor.numpy() for name, tensor in self.state_dict().items()}
