@@ -1,4 +1,4 @@
-"""The figures of docs/stc.md.
+"""The figures of STC in docs/benchmarks.md.
 
 usage: stc.py SET {stages,ablations,masks,paper} OUT
 

@@ -39,6 +39,9 @@ class _Encoder(nn.Module):
     def __init__(self, side: int) -> None:
         super().__init__()
         self.sam = _model(side)
+        # OpenVINO takes 20 s to fold the resizing of the position embedding, so the graph gets its result.
+        places = self.sam.vision_encoder.backbone._get_pos_embed((side // 4, side // 4)).detach()
+        self.sam.vision_encoder.backbone._get_pos_embed = lambda _: places
         self.mean, self.std = nn.Buffer(torch.tensor(IMAGENET_MEAN)), nn.Buffer(torch.tensor(IMAGENET_STD))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
@@ -68,7 +71,7 @@ class _Decoder(nn.Module):
 @loaded_once
 def _encoder(side: int) -> Network:
     example = {"pixels": torch.zeros(1, side, side, 3, dtype=torch.uint8)}
-    return compile_network(f"{SAM.key}-{side}-encoder-1", lambda: _Encoder(side), example, {})
+    return compile_network(f"{SAM.key}-{side}-encoder-2", lambda: _Encoder(side), example, {})
 
 
 @loaded_once

@@ -10,7 +10,7 @@ STAGES = ("initial", "enhanced", "powerful")
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults suit two cores. docs/stc.md explains each."""
+    """The defaults suit two cores. docs/methods.md explains each."""
 
     stages: int = len(STAGES)
 
