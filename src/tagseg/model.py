@@ -134,7 +134,7 @@ def load(folder: PathLike) -> Model:
         model = Model(saved["method"], settings, tuple(saved["classes"]), saved["background"], {})
         for name, facts in saved["stages"].items():
             data = (home / f"{name}.safetensors").read_bytes()
-            if "checksums" in saved and saved["checksums"][name] != model._checksum(data):
+            if saved["checksums"][name] != model._checksum(data):
                 raise ValueError(f"{name}.safetensors does not match model.json")
             model.stages[name] = Stage(name, unpack(data), facts)
         return model
