@@ -83,8 +83,7 @@ def quality_correlation(predicted, truth):
             if (a | b).any():
                 ious.append((a & b).sum() / (a | b).sum())
                 classes[name].append((float(row[f"quality:{name}"] or "nan"), (a & b).sum(), (a | b).sum()))
-        if ious:
-            masks.append((float(row["quality"]), np.mean(ious)))
+        masks.append((float(row["quality"]), np.mean(ious or [1])))  # A mask that is rightly empty is perfect.
     rows = [np.array(own).T for own in classes.values() if own]
     by_class = [(np.nanmean(quality), hits.sum() / union.sum()) for quality, hits, union in rows]
     return {

@@ -14,6 +14,7 @@ from tagseg.types import Arrays
 STEP = 1 / 20
 """Standard deviations for each stored unit."""
 PHOTOS_FOR_MOMENTS = 64
+ODD_PATCHES = 3
 
 
 def pool(patches: Tensor) -> Tensor:
@@ -35,10 +36,12 @@ class Bank:
         self._values = torch.empty(capacity, self.width, dtype=torch.int8)
         self.grids: list[tuple[int, int]] = []
         self.attention: list[Tensor] = []
-        starts, pooled = [0], []
+        starts, pooled, odd = [0], [], []
         for features in chain(first, photos):
             x = patch_features(features).flatten(0, 1).sub_(self.mean).div_(self.std)
             pooled.append(pool(x))
+            unlike = x - pooled[-1][: self.width]
+            odd.append(unlike[unlike.norm(dim=1).topk(ODD_PATCHES).indices].mean(0))
             self._values[starts[-1] : starts[-1] + len(x)] = x.div_(STEP).round_().clamp_(-127, 127)
             starts.append(starts[-1] + len(x))
             self.grids.append(features["patches"].shape[:2])
@@ -46,6 +49,8 @@ class Bank:
         self.starts = torch.tensor(starts)
         self.pooled = torch.stack(pooled)
         """(photos, 2 width), see `pool`."""
+        self.odd = torch.stack(odd)
+        """(photos, width) how each photo's most unusual patches depart from its mean."""
 
     def __len__(self) -> int:
         return len(self.grids)

@@ -30,22 +30,24 @@ class Scorer:
 
 def broad_scorers(bank: Bank, presence: Tensor, steps: int) -> list[Scorer]:
     """One scorer for each guess at how much of a photo its classes cover."""
-    weights = torch.ones(len(bank))
-    return [_fit(bank, presence, weights, round(share * BAG), BAG, 32, steps) for share in BROAD_SHARES]
+    weights, means = torch.ones(len(bank)), bank.pooled[:, : bank.width]
+    return [_fit(bank, presence, weights, means, round(share * BAG), BAG, 32, steps) for share in BROAD_SHARES]
 
 
 def sharp_scorer(bank: Bank, presence: Tensor, steps: int, weights: Tensor | None = None) -> Scorer:
     """A scorer that sees whole photos and needs only a few patches. Photos of weight 0 are held out."""
     weights = torch.ones(len(bank)) if weights is None else weights
-    return _fit(bank, presence, weights, SHARP_PATCHES, int(bank.starts[-1]) // len(bank), 12, steps)
+    return _fit(bank, presence, weights, bank.odd, SHARP_PATCHES, int(bank.starts[-1]) // len(bank), 12, steps)
 
 
-def _fit(bank: Bank, presence: Tensor, weights: Tensor, top: int, bag: int, batch: int, steps: int) -> Scorer:
+def _fit(
+    bank: Bank, presence: Tensor, weights: Tensor, hints: Tensor, top: int, bag: int, batch: int, steps: int
+) -> Scorer:
+    """Start from how (photos, width) `hints` differ by tag. From a random start, a class can go astray."""
     count = presence.shape[1]
     layer = nn.Linear(bank.width, count)
-    # From a random start, the best patches of a common class can lock on to something else.
     contrast = F.normalize(presence, 1, dim=0) - F.normalize(1 - presence, 1, dim=0)
-    layer.weight.data = 0.1 * F.normalize((contrast * weights[:, None]).T @ bank.pooled[:, : bank.width], dim=1)
+    layer.weight.data = 0.1 * F.normalize((contrast * weights[:, None]).T @ hints, dim=1)
     nn.init.zeros_(layer.bias)
     rarity = presence.sum(0).clamp(min=1).rsqrt()
     chances = weights * torch.maximum((presence * rarity).amax(1), rarity.min())

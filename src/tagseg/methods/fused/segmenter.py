@@ -18,6 +18,8 @@ from tagseg.methods.fused.repair import weigh
 from tagseg.ops.refine import SCALE, refine
 from tagseg.types import Arrays, Prediction
 
+QUALITY_POWER = 0.7
+"""Three doubts multiplied together overlap, and run lower than the true IoU. This brings them near it."""
 LIVE = 0.1
 """Only labels that reach this probability somewhere are refined."""
 
@@ -120,5 +122,5 @@ class FusedSegmenter:
             labels=self.labels,
             scores=presence.cpu().numpy(),
             evidence=logits.softmax(2)[..., -len(presence) :].permute(2, 0, 1).cpu().numpy(),
-            iou=expected_iou(probabilities) * (there * decoder.reliability.sqrt())[live],
+            iou=(expected_iou(probabilities) * (there * decoder.reliability.sqrt())[live]) ** QUALITY_POWER,
         )
