@@ -22,7 +22,7 @@ from tagseg.methods.fused.detail import Detail, crops, fit_detail
 from tagseg.methods.fused.head import Head, Target, fit_head, peak_scores
 from tagseg.methods.fused.holdout import duplicate_groups, halves, held_out_ridge, ridge_weights, unit
 from tagseg.methods.fused.labels import Labeller, true_target
-from tagseg.methods.fused.names import NOTHING, Names, name_weights, read_names
+from tagseg.methods.fused.names import NOTHING, Names, name_scorer, name_weights, read_names
 from tagseg.methods.fused.repair import Repair, calibrate, repair
 from tagseg.methods.fused.scale import choose_zoom, load_bank
 from tagseg.methods.fused.scorers import broad_scorers, sharp_scorer
@@ -63,9 +63,7 @@ class _Fit:
         self.rows = np.random.default_rng(job.seed).permutation(np.union1d(rows, masked))
         self.tags = torch.from_numpy(job.dataset.tags[self.rows])
         self.masked = torch.tensor([row in job.masks for row in self.rows])
-        self.bank = load_bank(job, encoder, self.rows, "Encoding photos")
-        self.views = torch.cat([unit(part) for part in self.bank.pooled.chunk(2, 1)], 1)
-        self.groups = duplicate_groups(self.bank.pooled)
+        # The teachers come and go before the bank is filled, so that memory holds one or the other.
         self.names = self._read_names() if settings.names else None
         # Chosen without the tags, so that correcting one encodes nothing again; only a rare class gets more.
         given = self.tags > 0
@@ -73,6 +71,11 @@ class _Fit:
         self.outlined = {*range(min(settings.outlined, len(self.rows))), *rare.tolist()}
         for _ in job.features(Sam(), self.rows[sorted(self.outlined)], "Encoding outlines"):
             pass
+        release()
+        self.bank = load_bank(job, encoder, self.rows, "Encoding photos")
+        self.views = torch.cat([unit(part) for part in self.bank.pooled.chunk(2, 1)], 1)
+        self.groups = duplicate_groups(self.bank.pooled)
+        release()
 
     def run(self) -> Stage:
         settings, bank = self.settings, self.bank
@@ -84,7 +87,7 @@ class _Fit:
             bank,
             broad_scorers(bank, repaired.beliefs, steps),
             sharp_scorer(bank, repaired.beliefs, steps),
-            self.names.scorer if self.names else None,
+            name_scorer(bank, self.names.shares) if self.names else None,
             trust,
         )
         kinds = find_kinds(evidence, present)
@@ -122,7 +125,7 @@ class _Fit:
     def _read_names(self) -> Names:
         release()
         texts = embed_names([*self.job.dataset.classes, NOTHING]).clone()
-        names = read_names(self.bank, self.job.features(Siglip(), self.rows, "Matching names"), texts, self.tags)
+        names = read_names(self.job.features(Siglip(), self.rows, "Matching names"), texts, self.tags)
         release()
         return names
 

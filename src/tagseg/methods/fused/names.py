@@ -33,11 +33,11 @@ class Names:
     """(photos, classes, 2) each name's match to the whole photo and to its best patches; 0 if it is not trusted."""
     trusted: Tensor
     """(classes,) bools."""
-    scorer: Scorer
-    """From the bank's patches to the probability that each name is the one that fits."""
+    shares: list[Tensor]
+    """For the first photos, (patches, classes) probabilities that each name is the one that fits."""
 
 
-def read_names(bank: Bank, photos: Iterable[Arrays], texts: Tensor, tags: Tensor) -> Names:
+def read_names(photos: Iterable[Arrays], texts: Tensor, tags: Tensor) -> Names:
     """`photos` are `Siglip` features in the bank's order; `texts` embed the names and, last, `NOTHING`."""
     wholes, best, maps = [], [], []
     for index, features in enumerate(photos):
@@ -50,7 +50,7 @@ def read_names(bank: Bank, photos: Iterable[Arrays], texts: Tensor, tags: Tensor
     trusted = _trusted(scores.sum(2), tags > 0, texts[:-1])
     unheard = F.pad(torch.where(trusted, 0, -1e4), (0, 1))
     shares = [(match + unheard).softmax(1)[:, :-1] for match in maps]
-    return Names(torch.stack(wholes), scores * trusted[:, None], trusted, _regress(bank, shares))
+    return Names(torch.stack(wholes), scores * trusted[:, None], trusted, shares)
 
 
 def _roc_area(scores: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
@@ -75,7 +75,7 @@ def _trusted(scores: Tensor, given: Tensor, texts: Tensor) -> Tensor:
     )
 
 
-def _regress(bank: Bank, shares: list[Tensor]) -> Scorer:
+def name_scorer(bank: Bank, shares: list[Tensor]) -> Scorer:
     """Carry the coarse, noisy name maps over to the bank's sharp features, by ridge regression."""
     gram, moment = torch.zeros(bank.width + 1, bank.width + 1), torch.zeros(bank.width + 1, shares[0].shape[1])
     for index, share in enumerate(shares):
