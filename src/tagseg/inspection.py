@@ -34,7 +34,10 @@ class Cost:
         return self.start + self.photo * photos + self.learning * min(photos, self.learned)
 
 
-COSTS = {"default": Cost(start=40, photo=0.075, learning=0.06, learned=3000)}
+COSTS = {
+    "default": Cost(start=30, photo=0.078, learning=0.1, learned=3000),
+    "fast": Cost(start=20, photo=0.045, learning=0.03, learned=3000),
+}
 """By preset."""
 NEARLY_ALL = 0.95
 DECODE_BYTES = 200 * 2**20
