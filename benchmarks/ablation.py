@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 from measure import few_photos, read_table, some_masks, write_table
 
 import tagseg
-from tagseg.features.cache import Cache
-from tagseg.features.scene import Scene
+from tagseg.backbones.cache import Cache
+from tagseg.backbones.scene import Scene
 from tagseg.io.masks import write_labels, write_mask
 
 

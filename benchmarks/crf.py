@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import tagseg
-from tagseg.features.cache import Cache
-from tagseg.features.scene import Scene
+from tagseg.backbones.cache import Cache
+from tagseg.backbones.scene import Scene
 from tagseg.io.masks import write_labels, write_mask
 
 ABLATION = {

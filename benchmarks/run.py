@@ -24,10 +24,10 @@ def cleanlab_scores(given):
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import cross_val_predict
 
-    from tagseg.features.cache import Cache
-    from tagseg.features.dino import Dino
-    from tagseg.features.scene import Scene
-    from tagseg.features.siglip import Siglip
+    from tagseg.backbones.cache import Cache
+    from tagseg.backbones.dino import Dino
+    from tagseg.backbones.scene import Scene
+    from tagseg.backbones.siglip import Siglip
     from tagseg.methods.fused.bank import Bank
     from tagseg.methods.fused.holdout import unit
 

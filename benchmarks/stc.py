@@ -18,8 +18,8 @@ from PIL import Image, ImageFilter
 from skimage.color import rgb2lab
 
 import tagseg
-from tagseg.features.cache import Cache
-from tagseg.features.scene import Scene
+from tagseg.backbones.cache import Cache
+from tagseg.backbones.scene import Scene
 from tagseg.io.masks import write_labels, write_mask
 from tagseg.io.tags import read_tags
 from tagseg.parallel.threads import in_threads

@@ -12,8 +12,8 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from tagseg.audit import audit_writer
+from tagseg.backbones.cache import Cache
 from tagseg.errors import TagsegError
-from tagseg.features.cache import Cache
 from tagseg.io.output import Output, new_folder
 from tagseg.io.photos import find_photos
 from tagseg.io.tags import read_tags

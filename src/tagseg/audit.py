@@ -11,8 +11,8 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from tagseg.io.tables import table_writer
-from tagseg.learning.prediction import LEAST_SCORE
 from tagseg.types import Array, Box, Dataset, Prediction
+from tagseg.weak.prediction import LEAST_SCORE
 
 FLAGGED = 0.5
 

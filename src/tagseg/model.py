@@ -17,9 +17,9 @@ from safetensors import SafetensorError
 from safetensors.numpy import load as unpack
 from safetensors.numpy import save as pack
 
+from tagseg.backbones.runtime import BATCH
+from tagseg.backbones.scene import Scene
 from tagseg.errors import TagsegError
-from tagseg.features.runtime import BATCH
-from tagseg.features.scene import Scene
 from tagseg.io.output import new_folder
 from tagseg.methods import method_class
 from tagseg.methods.base import Method, Segmenter, Stage

@@ -20,6 +20,8 @@ Box: TypeAlias = tuple[int, int, int, int]
 """Left, top, right, bottom in upright pixels; right and bottom are exclusive."""
 
 BACKGROUND = "background"
+CONFIRMED, DENIED = 2, -1
+"""Values of a tag that the user has decided. They are final: never doubted, and never overruled."""
 FEW_PHOTOS = 10
 """A class that is tagged on fewer photos is hard to learn."""
 
@@ -42,7 +44,7 @@ class Dataset:
     classes: tuple[str, ...]
     """Without the background."""
     tags: NDArray[np.int8]
-    """(photos, classes): +1 given, 0 not given, -1 the user said no."""
+    """(photos, classes): 1 given, 0 not given, or what the user has decided: `CONFIRMED` or `DENIED`."""
     left_out: Mapping[str, str] = field(default_factory=dict)
     """Tags that did not become classes, each with the reason."""
     skipped: Mapping[str, str] = field(default_factory=dict)

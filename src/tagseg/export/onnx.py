@@ -8,10 +8,10 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from tagseg.features.portable import enlarged, sides
-from tagseg.features.runtime import to_onnx
-from tagseg.learning.prediction import DECIDED_AREA
+from tagseg.backbones.portable import enlarged, sides
+from tagseg.backbones.runtime import to_onnx
 from tagseg.model import Model
+from tagseg.weak.prediction import DECIDED_AREA
 
 USE = (
     "Input `photo`: (height, width, 3) uint8 RGB, upright, of any size. Output `mask`: (height, width) int32 indices "

@@ -1,1 +1,1 @@
-"""What more than one method learns with."""
+"""The training loop, sampling, and the statistics of tags."""

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, OneCycleLR
 
+from tagseg.backbones.runtime import DEVICE, mixed_precision
 from tagseg.errors import TagsegError
-from tagseg.features.runtime import DEVICE, mixed_precision
 from tagseg.io.atomic import new_file
 from tagseg.parallel import ranks
 from tagseg.parallel.progress import track

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 from torch import nn
 
-from tagseg.features.cache import Cache
-from tagseg.features.runtime import BATCH
-from tagseg.features.scene import Encoder, Scene, encode
+from tagseg.backbones.cache import Cache
+from tagseg.backbones.runtime import BATCH
+from tagseg.backbones.scene import Encoder, Scene, encode
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
 from tagseg.types import BACKGROUND, Array, Arrays, Dataset, Prediction

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tagseg.backbones.scene import Scene
 from tagseg.errors import PhotoError, TagsegError
-from tagseg.features.scene import Scene
 from tagseg.io.photos import read_photo
 from tagseg.io.truth import UserMask, match_masks
 from tagseg.methods.base import TrueMask

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from tagseg.audit import FLAGGED, Finding, findings
+from tagseg.backbones.cache import Cache
+from tagseg.backbones.runtime import BATCH
+from tagseg.backbones.scene import Scene
 from tagseg.errors import PhotoError, TagsegError
-from tagseg.features.cache import Cache
-from tagseg.features.runtime import BATCH
-from tagseg.features.scene import Scene
 from tagseg.io.masks import CLASSES, mask_names, write_labels, write_mask
 from tagseg.io.tables import table_writer
 from tagseg.methods.base import Spread, TrueMask

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tagseg.audit import tag_agreement
-from tagseg.features.runtime import DEVICE
+from tagseg.backbones.runtime import DEVICE
 from tagseg.methods.base import Job, Stage
 from tagseg.model import Model
 from tagseg.run.masking import Masked

@@ -10,13 +10,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tagseg.backbones.dino import IMAGENET_MEAN, IMAGENET_STD, Dino, patch_features
+from tagseg.backbones.runtime import DEVICE, Network, loaded_once, mixed_precision, torch_network
+from tagseg.backbones.scene import Encoder, Scene, by_shape, quantise
+from tagseg.backbones.transformer import linear
+from tagseg.backbones.vgg import vgg_layers
+from tagseg.backbones.weights import VGG
 from tagseg.errors import TagsegError
-from tagseg.features.dino import IMAGENET_MEAN, IMAGENET_STD, Dino, patch_features
-from tagseg.features.runtime import DEVICE, Network, loaded_once, mixed_precision, torch_network
-from tagseg.features.scene import Encoder, Scene, by_shape, quantise
-from tagseg.features.transformer import linear
-from tagseg.features.vgg import vgg_layers
-from tagseg.features.weights import VGG
 from tagseg.types import Array, Arrays
 
 VGG_STRIDE, VGG_WINDOW = 16, 7

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from tagseg.features.scene import Scene, encode
+from tagseg.backbones.scene import Scene, encode
 from tagseg.methods.crf.backbones import Backbone
 from tagseg.types import Array, Arrays
 

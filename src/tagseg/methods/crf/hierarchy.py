@@ -8,8 +8,8 @@ import numpy as np
 import torch.nn.functional as F
 from skimage.color import rgb2lab
 
-from tagseg.features.dino import patch_features
-from tagseg.features.scene import Scene, encode
+from tagseg.backbones.dino import patch_features
+from tagseg.backbones.scene import Scene, encode
 from tagseg.methods.crf.backbones import Backbone
 from tagseg.ops.regions import coverage, distinct_pairs, merge, superpixels, touching
 from tagseg.types import Array, Arrays

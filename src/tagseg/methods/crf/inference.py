@@ -10,14 +10,14 @@ import torch.nn.functional as F
 from scipy.special import logit, softmax
 from torch import Tensor, nn
 
+from tagseg.backbones.scene import Scene, encode
 from tagseg.errors import TagsegError
-from tagseg.features.scene import Scene, encode
-from tagseg.learning.prediction import to_prediction
 from tagseg.methods.crf import energy as terms
 from tagseg.methods.crf.energy import CERTAIN, Energy
 from tagseg.methods.crf.tagger import Tagger
 from tagseg.methods.crf.topics import Vocabulary
 from tagseg.types import Array, Arrays, Prediction
+from tagseg.weak.prediction import to_prediction
 
 if TYPE_CHECKING:
     from tagseg.methods.crf import JointCrf

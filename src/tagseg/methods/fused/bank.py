@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tagseg.features.dino import patch_features
-from tagseg.features.runtime import HOST_FLOAT
+from tagseg.backbones.dino import patch_features
+from tagseg.backbones.runtime import HOST_FLOAT
 from tagseg.types import Arrays
 
 STEP = 1 / 20

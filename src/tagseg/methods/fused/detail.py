@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tagseg.features.dino import PATCH
+from tagseg.backbones.dino import PATCH
 from tagseg.learning.trainer import train
 from tagseg.methods.fused.bank import resized
 

@@ -10,11 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tagseg.features.dino import PATCH, Dino
-from tagseg.features.runtime import release
-from tagseg.features.sam import Sam
-from tagseg.features.siglip import Siglip, embed_names
-from tagseg.learning.prediction import constrain
+from tagseg.backbones.dino import PATCH, Dino
+from tagseg.backbones.runtime import release
+from tagseg.backbones.sam import Sam
+from tagseg.backbones.siglip import Siglip, embed_names
 from tagseg.learning.sampling import balanced_rows
 from tagseg.learning.trainer import seeded
 from tagseg.methods.base import Job, Stage
@@ -30,6 +29,7 @@ from tagseg.methods.fused.seeds import Evidence, Kinds, find_kinds
 from tagseg.methods.fused.segmenter import Decoder
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
+from tagseg.weak.prediction import constrain
 
 if TYPE_CHECKING:
     from tagseg.methods.fused.method import Fused

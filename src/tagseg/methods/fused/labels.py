@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tagseg.features.sam import Sam
-from tagseg.features.scene import Scene
-from tagseg.learning.prediction import constrain
+from tagseg.backbones.sam import Sam
+from tagseg.backbones.scene import Scene
 from tagseg.methods.fused.bank import resized
 from tagseg.methods.fused.head import LABELS_A_PATCH, Head, Target
 from tagseg.methods.fused.outlines import outline_objects, outline_small
 from tagseg.methods.fused.seeds import Evidence, Kinds, seed
 from tagseg.types import Array
+from tagseg.weak.prediction import constrain
 
 POSSIBLE = 0.3
 """The belief from which a class is looked for in a photo."""

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from tagseg.backbones.dino import Dino
+from tagseg.backbones.weights import DINO
 from tagseg.errors import TagsegError
-from tagseg.features.dino import Dino
-from tagseg.features.weights import DINO
 from tagseg.methods.base import Job, Stage
 from tagseg.methods.fused.segmenter import Decoder, FusedSegmenter
 from tagseg.types import BACKGROUND

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tagseg.features.dino import patch_features
-from tagseg.features.siglip import SIDE
+from tagseg.backbones.dino import patch_features
+from tagseg.backbones.siglip import SIDE
 from tagseg.methods.fused.bank import Bank
 from tagseg.methods.fused.repair import Repair
 from tagseg.methods.fused.scorers import Scorer

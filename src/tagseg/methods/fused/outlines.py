@@ -7,8 +7,8 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from tagseg.features.sam import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT, Sam
-from tagseg.features.scene import Scene
+from tagseg.backbones.sam import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT, Sam
+from tagseg.backbones.scene import Scene
 from tagseg.methods.fused.bank import resized
 from tagseg.methods.fused.seeds import SMALL_CORE
 from tagseg.types import Array

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor, nn
 
-from tagseg.features.dino import PATCH, Dino, DinoNetwork, from_tiles, to_tiles
-from tagseg.features.portable import Places, grid, pixels
-from tagseg.ops.refine import SCALE
+from tagseg.backbones.dino import PATCH, Dino, DinoNetwork, from_tiles, to_tiles
+from tagseg.backbones.portable import Places, grid, pixels
+from tagseg.ops.pamr import SCALE
 
 if TYPE_CHECKING:
     from tagseg.methods.fused.segmenter import Decoder

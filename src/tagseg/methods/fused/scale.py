@@ -6,7 +6,7 @@ from statistics import median
 import torch
 from sklearn.metrics import average_precision_score
 
-from tagseg.features.dino import PATCH, Dino
+from tagseg.backbones.dino import PATCH, Dino
 from tagseg.learning.sampling import balanced_rows
 from tagseg.methods.base import Job
 from tagseg.methods.fused.bank import Bank

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from tagseg.methods.fused.bank import Bank
 from tagseg.methods.fused.scorers import MARGIN, Scorer
-from tagseg.ops.affinity import Affinity, stretch
 from tagseg.parallel.threads import in_threads
+from tagseg.weak.affinity import Affinity, stretch
 
 TEMPERATURE = 0.1
 SHARPNESS = 20.0

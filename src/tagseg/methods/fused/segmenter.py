@@ -6,17 +6,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tagseg.features.dino import PATCH, Dino, patch_features
-from tagseg.features.runtime import DEVICE
-from tagseg.features.scene import Scene, encode
-from tagseg.learning.prediction import constrain, expected_iou, to_prediction
+from tagseg.backbones.dino import PATCH, Dino, patch_features
+from tagseg.backbones.runtime import DEVICE
+from tagseg.backbones.scene import Scene, encode
 from tagseg.methods.fused.bank import pool
 from tagseg.methods.fused.detail import Detail, prepare
 from tagseg.methods.fused.head import PEAKS, Head, peak_scores
 from tagseg.methods.fused.portable import PortableFused
 from tagseg.methods.fused.repair import weigh
-from tagseg.ops.refine import SCALE, refine
+from tagseg.ops.pamr import SCALE, refine
 from tagseg.types import Arrays, Prediction
+from tagseg.weak.prediction import constrain, expected_iou, to_prediction
 
 QUALITY_POWER = 0.7
 """Three doubts multiplied together overlap, and run lower than the true IoU. This brings them near it."""

@@ -11,11 +11,10 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from tagseg.backbones.runtime import BATCH, DEVICE
 from tagseg.errors import TagsegError
-from tagseg.features.runtime import BATCH, DEVICE
 from tagseg.io.atomic import new_file
 from tagseg.io.truth.masks import some
-from tagseg.learning.saliency import match_maps
 from tagseg.learning.trainer import seeded
 from tagseg.methods.base import Job, Stage
 from tagseg.methods.stc.networks import ENCODER, Dcnn, DinoDcnn, LargeFov
@@ -29,6 +28,7 @@ from tagseg.parallel import ranks
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
 from tagseg.types import BACKGROUND, Array
+from tagseg.weak.saliency import match_maps
 
 CALIBRATING_MASKS = 500
 LOSS_POINTS = 10

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tagseg.features import portable, vgg
-from tagseg.features.dino import EXTRA_TOKENS, IMAGENET_MEAN, IMAGENET_STD, PATCH, Dino, DinoNetwork, positions
-from tagseg.features.runtime import Network, compile_network, loaded_once, mixed_precision
-from tagseg.features.scene import Scene, by_shape, encode, quantise
-from tagseg.features.weights import DINO
+from tagseg.backbones import portable, vgg
+from tagseg.backbones.dino import EXTRA_TOKENS, IMAGENET_MEAN, IMAGENET_STD, PATCH, Dino, DinoNetwork, positions
+from tagseg.backbones.runtime import Network, compile_network, loaded_once, mixed_precision
+from tagseg.backbones.scene import Scene, by_shape, encode, quantise
+from tagseg.backbones.weights import DINO
 from tagseg.types import Array, Arrays
 
 ENCODER = Dino()

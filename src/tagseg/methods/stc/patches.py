@@ -9,7 +9,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
-from tagseg.features.dino import patch_features
+from tagseg.backbones.dino import patch_features
 from tagseg.learning.sampling import balanced_rows
 from tagseg.learning.trainer import seeded, train
 from tagseg.methods.base import Job

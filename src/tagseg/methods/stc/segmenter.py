@@ -11,15 +11,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tagseg.features import portable
-from tagseg.features.scene import Scene
-from tagseg.learning.prediction import constrain, expected_iou, to_prediction
+from tagseg.backbones import portable
+from tagseg.backbones.scene import Scene
 from tagseg.methods.stc.networks import Dcnn
 from tagseg.methods.stc.patches import weigh_tags
 from tagseg.methods.stc.settings import Settings
 from tagseg.ops.dense_crf import dense_crf
 from tagseg.ops.portable_crf import portable_crf
 from tagseg.types import Array, Prediction
+from tagseg.weak.prediction import constrain, expected_iou, to_prediction
 
 CRF_AREA = 320 * 240
 LEAST_LIVE = 0.05

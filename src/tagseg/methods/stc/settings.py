@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from tagseg.backbones.dino import PATCH
 from tagseg.errors import TagsegError
-from tagseg.features.dino import PATCH
 
 STAGES = ("initial", "enhanced", "powerful")
 

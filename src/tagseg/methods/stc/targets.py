@@ -10,18 +10,18 @@ import torch.nn.functional as F
 from safetensors.numpy import load, save
 from torch import Tensor
 
-from tagseg.features.dino import patch_features
-from tagseg.features.scene import Scene, encode
+from tagseg.backbones.dino import patch_features
+from tagseg.backbones.scene import Scene, encode
 from tagseg.io.atomic import new_file
 from tagseg.io.truth.masks import Mask
-from tagseg.learning.saliency import affinity, normalised_map, saliency, saliency_cut
 from tagseg.methods.base import Job
 from tagseg.methods.stc.networks import ENCODER, Dcnn
 from tagseg.methods.stc.patches import Evidence
 from tagseg.methods.stc.segmenter import hold_to_tags, refine, resize
 from tagseg.methods.stc.settings import Settings
-from tagseg.ops.affinity import Affinity
 from tagseg.types import Array
+from tagseg.weak.affinity import Affinity
+from tagseg.weak.saliency import affinity, normalised_map, saliency, saliency_cut
 
 FINE = 4
 """Targets have this many cells along a patch's side."""

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tagseg.features.runtime import BATCH, DEVICE
+from tagseg.backbones.runtime import BATCH, DEVICE
 from tagseg.learning.trainer import train
 from tagseg.methods.base import Job
 from tagseg.methods.stc.networks import ENCODER, Dcnn, scaled_size

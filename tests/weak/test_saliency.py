@@ -3,10 +3,10 @@ import pytest
 import torch
 from PIL import Image
 
+from tagseg.backbones.scene import quantise
 from tagseg.errors import TagsegError
-from tagseg.features.scene import quantise
-from tagseg.learning.saliency import affinity, match_maps, normalised_map, saliency, saliency_cut
 from tagseg.types import Photo
+from tagseg.weak.saliency import affinity, match_maps, normalised_map, saliency, saliency_cut
 
 
 def features_of(patches, attention):

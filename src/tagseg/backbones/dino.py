@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from tagseg.features.runtime import Network, compile_network, loaded_once
-from tagseg.features.scene import Scene, by_shape, quantise
-from tagseg.features.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
-from tagseg.features.weights import DINO
+from tagseg.backbones.runtime import Network, compile_network, loaded_once
+from tagseg.backbones.scene import Scene, by_shape, quantise
+from tagseg.backbones.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
+from tagseg.backbones.weights import DINO
 from tagseg.parallel.threads import once
 from tagseg.types import Array, Arrays
 

@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from tagseg.features.runtime import DEVICE, Network, compile_network, loaded_once, mixed_precision
-from tagseg.features.scene import Scene, quantise
-from tagseg.features.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
-from tagseg.features.weights import SIGLIP
+from tagseg.backbones.runtime import DEVICE, Network, compile_network, loaded_once, mixed_precision
+from tagseg.backbones.scene import Scene, quantise
+from tagseg.backbones.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
+from tagseg.backbones.weights import SIGLIP
 from tagseg.types import Arrays
 
 SIDE, PATCH, WIDTH, DEPTH, TEXT_LENGTH = 14, 16, 768, 12, 64

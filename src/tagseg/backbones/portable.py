@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tagseg.features.dino import stored_positions
+from tagseg.backbones.dino import stored_positions
 
 
 def sides(photo: Tensor) -> Tensor:

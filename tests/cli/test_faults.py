@@ -95,7 +95,7 @@ def test_with_the_weights_at_hand_a_fit_calls_nobody(home):
     done = refit(home, NO_NETWORK)
     assert done.returncode == 0, done.stderr
     modules = done.stdout.partition("modules:")[2].split()
-    assert "tagseg.features.runtime" in modules
+    assert "tagseg.backbones.runtime" in modules
     assert not [name for name in modules if name.startswith(("openvino_telemetry", "openvino.tools.ovc", "nncf"))]
 
 

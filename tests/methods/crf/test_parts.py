@@ -9,9 +9,9 @@ import torch
 from safetensors.torch import save_file
 from sklearn.svm import LinearSVC
 
+from tagseg.backbones import vgg
+from tagseg.backbones.scene import Scene
 from tagseg.errors import TagsegError
-from tagseg.features import vgg
-from tagseg.features.scene import Scene
 from tagseg.learning.noise import add_noise
 from tagseg.methods.crf import backbones
 from tagseg.methods.crf.context import WINDOWS, MaskedViews

@@ -10,10 +10,10 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from tagseg.features.dino import IMAGENET_MEAN, IMAGENET_STD
-from tagseg.features.runtime import Network, compile_network, loaded_once
-from tagseg.features.scene import Scene, quantise
-from tagseg.features.weights import SAM
+from tagseg.backbones.dino import IMAGENET_MEAN, IMAGENET_STD
+from tagseg.backbones.runtime import Network, compile_network, loaded_once
+from tagseg.backbones.scene import Scene, quantise
+from tagseg.backbones.weights import SAM
 from tagseg.types import Array, Arrays
 
 LEVELS = {"fine": (4, 32), "middle": (8, 64), "coarse": (16, 256)}

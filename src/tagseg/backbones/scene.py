@@ -12,9 +12,9 @@ from typing import Protocol
 import numpy as np
 from PIL import Image
 
+from tagseg.backbones.cache import Cache
+from tagseg.backbones.runtime import BATCH
 from tagseg.errors import PhotoError
-from tagseg.features.cache import Cache
-from tagseg.features.runtime import BATCH
 from tagseg.io.photos import photo_size, read_photo
 from tagseg.types import Array, Arrays, Source
 

@@ -10,9 +10,9 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import tagseg
+from tagseg.backbones.dino import Dino
+from tagseg.backbones.sam import Sam
 from tagseg.cli import app
-from tagseg.features.dino import Dino
-from tagseg.features.sam import Sam
 from tagseg.io.tables import table_rows
 from tagseg.io.tags import read_tags
 from tagseg.run.inputs import check_inputs

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from tagseg.features.scene import Scene
-from tagseg.learning.prediction import constrain, evidence_box, expected_iou, to_prediction
+from tagseg.backbones.scene import Scene
 from tagseg.learning.sampling import balanced_rows
-from tagseg.ops.affinity import LANDMARKS, Affinity, stretch
-from tagseg.ops.refine import refine
+from tagseg.ops.pamr import refine
+from tagseg.weak.affinity import LANDMARKS, Affinity, stretch
+from tagseg.weak.prediction import constrain, evidence_box, expected_iou, to_prediction
 
 
 @pytest.mark.parametrize("edge", [29, 32, 35])

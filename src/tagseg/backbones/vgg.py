@@ -5,7 +5,7 @@ from typing import NamedTuple
 from safetensors import safe_open
 from torch import nn
 
-from tagseg.features.weights import VGG
+from tagseg.backbones.weights import VGG
 
 BLOCKS = (2, 2, 3, 3, 3)
 """Convolutions before each pooling."""

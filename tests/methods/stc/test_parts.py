@@ -5,10 +5,10 @@ import torch
 from PIL import Image
 from torch import nn
 
+from tagseg.backbones import vgg
+from tagseg.backbones.runtime import to_onnx
+from tagseg.backbones.scene import Scene
 from tagseg.errors import TagsegError
-from tagseg.features import vgg
-from tagseg.features.runtime import to_onnx
-from tagseg.features.scene import Scene
 from tagseg.learning.trainer import seeded
 from tagseg.methods.base import Job
 from tagseg.methods.settings import resolve

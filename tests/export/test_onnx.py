@@ -10,9 +10,9 @@ import pytest
 import torch
 from PIL import Image
 
+from tagseg.backbones import portable
+from tagseg.backbones.scene import Scene
 from tagseg.export import export
-from tagseg.features import portable
-from tagseg.features.scene import Scene
 from tagseg.methods.base import Stage
 from tagseg.methods.fused import Fused
 from tagseg.methods.fused.detail import Detail

@@ -11,10 +11,10 @@ import pytest
 from PIL import Image, ImageDraw
 
 import tagseg
+from tagseg.backbones.cache import Cache
+from tagseg.backbones.dino import DinoNetwork
+from tagseg.backbones.scene import Scene
 from tagseg.export.onnx import write_onnx
-from tagseg.features.cache import Cache
-from tagseg.features.dino import DinoNetwork
-from tagseg.features.scene import Scene
 from tagseg.io.tags import read_tags
 from tagseg.learning import trainer
 from tagseg.methods.base import Job

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 
+from tagseg.backbones.cache import Cache
 from tagseg.errors import TagsegError
-from tagseg.features.cache import Cache
 
 ROOM_FOR_TEN = 11_000
 
@@ -59,7 +59,7 @@ def test_a_damaged_entry_is_named_and_made_again(tmp_path, caplog, damage):
 def test_two_processes_writing_the_same_entries_never_see_half_of_one(tmp_path):
     code = """
 import pathlib, sys, numpy as np
-from tagseg.features.cache import Cache
+from tagseg.backbones.cache import Cache
 cache = Cache(pathlib.Path(sys.argv[1]), 10**9)
 print(flush=True)
 sys.stdin.readline()

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 from torch import Tensor
 
-from tagseg.features.scene import Scene
+from tagseg.backbones.scene import Scene
 from tagseg.types import Array, Box, Prediction
 
 DECIDED_AREA = 1 << 20

@@ -9,15 +9,15 @@ from PIL import Image
 from skimage.filters import threshold_otsu
 from torch import Tensor
 
+from tagseg.backbones.dino import patch_features
+from tagseg.backbones.runtime import HOST_FLOAT
 from tagseg.errors import TagsegError
-from tagseg.features.dino import patch_features
-from tagseg.features.runtime import HOST_FLOAT
 from tagseg.io.masks import mask_names
 from tagseg.io.photos import read_photo, walk_photos
 from tagseg.io.truth.masks import Mask, some
 from tagseg.io.truth.matching import pair
-from tagseg.ops.affinity import Affinity, stretch
 from tagseg.types import Array, Arrays, Photo
+from tagseg.weak.affinity import Affinity, stretch
 
 TEMPERATURE = 0.12
 BORDER_PENALTY = 0.7

@@ -1,0 +1,1 @@
+"""Weak supervision, as all three methods use it."""
