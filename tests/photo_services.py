@@ -63,6 +63,8 @@ class Services:
     requests: list = field(default_factory=list)
     faults: dict = field(default_factory=dict)
     """By the path's first part: the replies to give first, as (status, headers, body). None is an ordinary one."""
+    delays: dict = field(default_factory=dict)
+    """By the path's first part: the seconds that the first replies take."""
     url: str = ""
 
     def calls(self, kind):
@@ -108,6 +110,8 @@ class Services:
     def reply(self, request):
         self.requests.append(request)
         kind, _, number = request.path[1:].partition("/")
+        if self.delays.get(kind):
+            self.clock.sleep(self.delays[kind].pop(0))
         if self.faults.get(kind) and (fault := self.faults[kind].pop(0)):
             return fault
         if kind == "photo":

@@ -136,6 +136,42 @@ def test_a_passing_failure_is_waited_out(web, tmp_path, service, kind, fault, wa
     assert second.at - first.at >= wait
 
 
+def gaps(requests):
+    return [later.at - earlier.at for earlier, later in pairwise(requests)]
+
+
+def test_flickr_photos_are_paced_apart_from_its_api(web, tmp_path):
+    web.items = [Item(k) for k in range(4)]
+    collect("flickr", "cat", tmp_path)
+    assert gaps(web.requests) == [0, 0.5, 0.5, 0.5]
+
+
+@both
+def test_a_throttled_photo_is_waited_for_and_the_next_ones_come_slower(web, tmp_path, service):
+    web.items, web.faults["photo"] = [Item(k) for k in range(4)], [None, None, *[(429, {}, b"")] * 8]
+    done = collect(service, "cat", tmp_path)
+    assert (done.photos, done.passed_over) == (4, {})
+    before, *waits, after = gaps(web.calls("photo"))
+    assert sum(waits) > 240 and after > 10 * before
+
+
+def test_a_photo_that_stays_throttled_is_not_unavailable_and_two_stop_the_crawl(web, tmp_path):
+    web.items = [Item(0), Item(1, status=429), Item(2), Item(3, status=429), Item(4, status=429), Item(5)]
+    assert collect("flickr", "cat", tmp_path, limit=2).passed_over == {"throttled": 1}
+    with pytest.raises(TagsegError, match=r"fewer downloads.*run the same command later"):
+        collect("flickr", "cat", tmp_path)
+    assert set(rows(tmp_path)) == {0, 2}
+    web.items = [Item(k) for k in range(6)]
+    assert collect("flickr", "cat", tmp_path).photos == 6
+
+
+def test_wikimedia_gets_five_seconds_of_rest_after_a_slow_reply(web, tmp_path):
+    web.items, web.delays = [Item(k) for k in range(4)], {"commons": [1.5], "photo": [0.75, 2, 2]}
+    web.faults["photo"] = [None, None, (503, {}, b"")]
+    collect("commons", "cat", tmp_path, limit=3)
+    assert gaps(web.requests) == [1.5 + 5, 0.75, 2 + 5, 2 + 5]
+
+
 @both
 def test_copies_and_broken_photos_are_passed_over_and_made_up_for(web, tmp_path, service):
     web.items = [

@@ -6,7 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-REASONS = {"licence": "under other licences", "duplicate": "duplicates", "unavailable": "that could not be fetched"}
+REASONS = {
+    "licence": "under other licences",
+    "duplicate": "duplicates",
+    "unavailable": "that could not be fetched",
+    "throttled": "that the service held back for now",
+}
 
 
 def command(

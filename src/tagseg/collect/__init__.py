@@ -5,26 +5,25 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 from tagseg.collect.commons import Commons
 from tagseg.collect.flickr import Flickr
 from tagseg.collect.service import LICENCES, Hit, Service, allowed
 from tagseg.collect.shelf import TABLE, Download, Shelf, open_shelf
-from tagseg.collect.web import Busy, Refused, Web, open_web
+from tagseg.collect.web import Busy, Refused, Throttled, Web, open_web
 from tagseg.errors import PhotoError, TagsegError
 from tagseg.parallel.progress import track
 from tagseg.types import PathLike
 
 log = logging.getLogger("tagseg")
-DOWNLOAD_TRIES = 3
 FAILURES = 200
 """When this many downloads in a row fail, the fault is not the photos'."""
 OUTAGE = 10
 """The same for failures that may pass, each of which was already tried again."""
+THROTTLED = 2
+"""The same for photos that were throttled through every pause. A host may throttle one photo alone."""
 
 
 @dataclass(frozen=True)
@@ -116,19 +115,19 @@ class _Crawl:
     def fill(self, keyword: str, limit: int) -> Iterator[None]:
         """Collect for one keyword, and yield once for each photo that it gains."""
         hits, failures = self._hits(keyword), list[Exception]()
-        with ThreadPoolExecutor(self.source.downloads) as pool:
-            while (lack := limit - self.shelf.count(keyword)) > 0:
-                if not (batch := list(islice(hits, min(lack, self.source.downloads)))):
-                    return
-                for hit, fetched in zip(batch, pool.map(self._fetch, batch), strict=True):
-                    if isinstance(fetched, Exception):
-                        self._failed(fetched, failures)
-                        continue
-                    failures.clear()
-                    if fetched and not self.shelf.add(hit, fetched):
-                        self.passed_over["duplicate"] += 1
-                    self.shelf.tag(hit, keyword)
-                yield from [None] * (lack - limit + self.shelf.count(keyword))
+        while (had := self.shelf.count(keyword)) < limit and (hit := next(hits, None)):
+            if not self.shelf.has(hit):
+                try:
+                    download = self.web.get(hit.url, Download.of, self.source.downloads)
+                except (Busy, Refused, PhotoError) as error:
+                    self._failed(error, failures)
+                    continue
+                failures.clear()
+                if not self.shelf.add(hit, download):
+                    self.passed_over["duplicate"] += 1
+            self.shelf.tag(hit, keyword)
+            if self.shelf.count(keyword) > had:
+                yield
 
     def _hits(self, keyword: str) -> Iterator[Hit]:
         seen = set()
@@ -145,18 +144,11 @@ class _Crawl:
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise Refused(f"its reply has an unknown shape: {error!r}") from None
 
-    def _fetch(self, hit: Hit) -> Download | Exception | None:
-        """The photo, or why it cannot be had, or None if it was fetched before."""
-        if self.shelf.has(hit):
-            return None
-        try:
-            return self.web.get(hit.url, Download.of, gap=self.source.download_gap, tries=DOWNLOAD_TRIES)
-        except (Busy, Refused, PhotoError) as error:
-            return error
-
     def _failed(self, error: Exception, failures: list[Exception]) -> None:
-        self.passed_over["unavailable"] += 1
+        self.passed_over["throttled" if isinstance(error, Throttled) else "unavailable"] += 1
         failures.append(error)
+        if sum(isinstance(failure, Throttled) for failure in failures) >= THROTTLED:
+            raise Busy(f"it keeps asking for fewer downloads: {error}")
         if sum(isinstance(failure, Busy) for failure in failures) >= OUTAGE:
             raise Busy(f"photos cannot be fetched: {error}")
         if len(failures) >= FAILURES:

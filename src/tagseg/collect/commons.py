@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from html.parser import HTMLParser
 from typing import Any, ClassVar
 
-from tagseg.collect.service import SEARCH_TRIES, Hit, json_object, plain_query
-from tagseg.collect.web import Busy, Refused, Web
+from tagseg.collect.service import DOWNLOAD_TRIES, SEARCH_TRIES, Hit, json_object, plain_query
+from tagseg.collect.web import Busy, Pace, Refused, Web
 from tagseg.errors import TagsegError
 
 API = "https://commons.wikimedia.org/w/api.php"
-GAP = 0.5
+REST = 5.0
+"""Seconds that Wikimedia asks for after a request that took over one."""
+SEARCHES = Pace("Wikimedia's API", 0.5, SEARCH_TRIES, REST)
 REACH = 10_000
 """A search gives no more results."""
 PASSING = ("maxlag", "ratelimited", "cirrussearch-too-busy", "cirrussearch-backend-error", "internal_api_error")
@@ -18,8 +20,7 @@ PASSING = ("maxlag", "ratelimited", "cirrussearch-too-busy", "cirrussearch-backe
 
 class Commons:
     name: ClassVar[str] = "Wikimedia Commons"
-    downloads: ClassVar[int] = 1
-    download_gap: ClassVar[float] = 0.2
+    downloads: ClassVar[Pace] = Pace("Wikimedia's photo host", 0.2, DOWNLOAD_TRIES, REST)
 
     def __init__(self, contact: str | None) -> None:
         if not contact:
@@ -46,7 +47,7 @@ class Commons:
         }
         place: dict[str, str | int] = {}
         while int(place.get("gsroffset", 0)) < REACH:
-            reply = web.get(self._url, _reply, params=query | place, gap=GAP, tries=SEARCH_TRIES)
+            reply = web.get(self._url, _reply, SEARCHES, params=query | place)
             pages = sorted(reply.get("query", {}).get("pages", ()), key=lambda page: page.get("index", 0))
             # A page that lacks its details comes again, with them, when the reply is continued.
             yield from (_hit(page) for page in pages if page.get("imageinfo"))

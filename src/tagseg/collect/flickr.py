@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from tagseg.collect.service import SEARCH_TRIES, Hit, allowed, json_object, plain_query
-from tagseg.collect.web import Busy, Refused, Web
+from tagseg.collect.service import DOWNLOAD_TRIES, SEARCH_TRIES, Hit, allowed, json_object, plain_query
+from tagseg.collect.web import Busy, Pace, Refused, Web
 from tagseg.errors import TagsegError
 
 API = "https://api.flickr.com/services/rest/"
-GAP = 1.0
-"""Seconds between calls: a key may make 3,600 an hour."""
+SEARCHES = Pace("Flickr's API", 1.0, SEARCH_TRIES)
+"""A key may make 3,600 calls an hour."""
 PAGE = 500
 REACH = 4000
 """After this many results a search's pages repeat."""
@@ -40,8 +40,7 @@ LICENCES = {
 
 class Flickr:
     name: ClassVar[str] = "Flickr"
-    downloads: ClassVar[int] = 4
-    download_gap: ClassVar[float] = 0.0
+    downloads: ClassVar[Pace] = Pace("Flickr's photo host", 0.5, DOWNLOAD_TRIES)
 
     def __init__(self, key: str | None) -> None:
         if not key:
@@ -75,7 +74,7 @@ class Flickr:
             while page < min(pages, REACH // PAGE):
                 page += 1
                 params = {**query, **within, "page": page}
-                found = web.get(self._url, _photos, params=params, gap=GAP, tries=SEARCH_TRIES)
+                found = web.get(self._url, _photos, SEARCHES, params=params)
                 pages, total = max(pages, int(found["pages"])), max(total, int(found["total"]))
                 for hit in map(_hit, found["photo"]):
                     if hit.id not in seen:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
-from tagseg.collect.web import Busy, Web
+from tagseg.collect.web import Busy, Pace, Web
 
 LICENCES = ("reusable", "cc", "any")
-SEARCH_TRIES = 7
+SEARCH_TRIES, DOWNLOAD_TRIES = 7, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +30,7 @@ class Hit:
 
 class Service(Protocol):
     name: ClassVar[str]
-    downloads: ClassVar[int]
-    """How many may run at a time."""
-    download_gap: ClassVar[float]
+    downloads: ClassVar[Pace]
 
     def search(self, web: Web, keyword: str, licences: str) -> Iterator[Hit]:
         """Every photo that the service offers, the most relevant first. One may come twice."""
