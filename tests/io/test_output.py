@@ -1,7 +1,10 @@
+import os
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 from drawn import contents_of
+from filelock import FileLock
 
 from tagseg.audit import Finding, write_audit
 from tagseg.errors import TagsegError
@@ -71,6 +74,47 @@ def test_an_input_that_would_be_replaced_is_refused(run, name):
 def test_a_second_writer_is_refused(run):
     with new_folder(run, "run"), pytest.raises(TagsegError, match="Another tagseg"):
         write(run, "new")
+
+
+@pytest.fixture(params=["posix", "windows"])
+def on_release(request, monkeypatch):
+    """Functions to call just after the next release of a lock. As on Windows, a held lock may refuse deletion."""
+    held, calls, unlink = [], [], os.unlink
+
+    @contextmanager
+    def lock(path, timeout):
+        with FileLock(path, timeout=timeout):
+            held.append(path)
+            try:
+                yield
+            finally:
+                held.remove(path)
+        while calls:
+            calls.pop()()
+
+    def refusing(path, **how):
+        if held and Path(path).name == "lock":
+            raise PermissionError(13, "The file is being used by another process")
+        unlink(path, **how)
+
+    monkeypatch.setattr("tagseg.io.output.FileLock", lock)
+    if request.param == "windows":
+        monkeypatch.setattr(os, "unlink", refusing)
+    return calls
+
+
+def test_no_work_folder_is_left(run, on_release):
+    write(run, "new")
+    refused(run, "holds a tagseg run", kind="model")
+    assert list(run.parent.iterdir()) == [run]
+
+
+def test_a_writer_that_starts_as_another_ends_keeps_its_lock_and_its_draft(run, on_release):
+    with ExitStack() as second:
+        on_release.append(lambda: (second.enter_context(new_folder(run, "run")).draft / "a").write_text("second"))
+        write(run, "first")
+        refused(run, "Another tagseg")
+    assert (run / "a").read_text() == "second" and list(run.parent.iterdir()) == [run]
 
 
 def test_a_failure_keeps_the_old_run_and_the_checkpoints_of_the_same_work(run):

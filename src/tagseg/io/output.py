@@ -18,6 +18,7 @@ from tagseg.types import PathLike
 MANIFEST = ".tagseg"
 """Marks a folder as written by tagseg: its kind, then each file's name and checksum, as JSON lines."""
 WORK_SUFFIX = ".tagseg-work"
+LOCK = "lock"
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,7 @@ def new_folder(target: PathLike, kind: str, *, inputs: Iterable[Path] = ()) -> I
     if os.path.ismount(output.target) or Path.cwd().is_relative_to(output.target):
         raise TagsegError(f"{target} is in use and cannot be replaced whole. Name a new folder inside it with -o.")
     try:
-        output.work.mkdir(parents=True, exist_ok=True)
-        with FileLock(output.work / "lock", timeout=0):
+        with _locked(output.work):
             try:
                 _restore(output)
                 _check(output.target, kind, inputs)
@@ -66,12 +66,12 @@ def new_folder(target: PathLike, kind: str, *, inputs: Iterable[Path] = ()) -> I
                 output.draft.mkdir()
                 yield output
                 _swap(output, kind)
-                shutil.rmtree(output.work, ignore_errors=True)
+                _clear(output.work)
             finally:
                 _restore(output)
                 shutil.rmtree(output.draft, ignore_errors=True)
                 if not any(output.work.glob("*/*")):
-                    shutil.rmtree(output.work, ignore_errors=True)
+                    _clear(output.work)
     except Timeout:
         raise TagsegError(f"Another tagseg is writing {target}. Wait for it, or choose another folder.") from None
     except OSError as error:
@@ -79,6 +79,38 @@ def new_folder(target: PathLike, kind: str, *, inputs: Iterable[Path] = ()) -> I
             f"Cannot finish {target}: {error.strerror or error} ({error.filename or output.work}). "
             "What was there is unchanged. Fix that and run the same command to go on."
         ) from error
+
+
+@contextmanager
+def _locked(work: Path) -> Iterator[None]:
+    """Be the only one in the work folder, and remove it afterwards if it is empty.
+
+    The next writer may start as soon as the lock's file is gone or released, so from then on only what it cannot be
+    using is deleted.
+    """
+    lock, left = work / LOCK, False
+    work.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(lock, timeout=0):
+            try:
+                yield
+            finally:
+                try:
+                    lock.unlink(missing_ok=True)  # One who opened it meanwhile sees that it is gone, and starts anew.
+                except PermissionError:
+                    left = True
+    finally:
+        with suppress(OSError):
+            if left:  # Windows deletes no file that is open: not ours before, and not the next writer's now.
+                lock.unlink(missing_ok=True)
+            work.rmdir()
+
+
+def _clear(work: Path) -> None:
+    """Delete all but the lock."""
+    for path in work.iterdir():
+        if path.name != LOCK:
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def _restore(output: Output) -> None:
