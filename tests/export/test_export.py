@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 
 from tagseg import TagsegError, evaluate
 from tagseg.cli import app
-from tagseg.export import export
-from tagseg.io.rle import from_coco_text, label_runs, to_coco_text
+from tagseg.export import export, label_studio
+from tagseg.io.rle import label_runs
 from tagseg.io.truth import match_masks
 
 FILES = ["a.jpg", "a.png", "x/1.jpg", "y/images/1.jpg", "#b .jpg", "=1+1.jpg", "<b>e\u0301.webp", ".x\n.jpg"]
@@ -78,15 +78,6 @@ def test_cvat_zip(tmp_path):
         assert archive.read("JPEGImages/%23a.jpg") == photos[0].path.read_bytes()
         image = Image.open(archive.open("SegmentationClass/%23a.png"))
         assert (image.mode, len(image.getpalette()), np.asarray(image)[0, :3].tolist()) == ("P", 768, [1, 2, 255])
-
-
-def test_coco_text_is_that_of_pycocotools():
-    lengths = np.array([0, 3, 40, 1, 70000, 16, 15, 2_000_000, 1])
-    assert to_coco_text(lengths) == "03X1NXZT2?odkM`SQm1B"
-    rng = np.random.default_rng(0)
-    for size in range(1, 60):
-        lengths = rng.integers(0, 2 ** rng.integers(1, 29, size))
-        assert from_coco_text(to_coco_text(lengths)).tolist() == lengths.tolist()
 
 
 def test_runs_begin_with_a_gap():
@@ -151,6 +142,26 @@ def test_label_studio_brushes(tmp_path):
         assert result["value"]["brushlabels"] == [ODD[label]]
         assert np.array_equal(unpack_brush(result["value"]["rle"]), np.repeat(255 * (mask == label).ravel(), 4))
     assert [label.get("value") for label in ElementTree.parse(tmp_path / "out/config.xml").iter("Label")] == [*ODD[1:]]
+
+
+def test_label_studio_tasks_are_split_into_files_that_it_takes(run, tmp_path, monkeypatch):
+    export(run, tmp_path / "whole", to="label-studio")
+    whole = (tmp_path / "whole/tasks.json").read_bytes()
+    assert len(whole) < label_studio.LARGEST_FILE < 250 * 2**20
+    monkeypatch.setattr(label_studio, "LARGEST_FILE", len(whole))
+    assert "import tasks.json. " in export(run, tmp_path / "out", to="label-studio").next_step
+    monkeypatch.setattr(label_studio, "LARGEST_FILE", len(whole) - 1)
+    assert "tasks.json to tasks-2.json, one at a time" in export(run, tmp_path / "out", to="label-studio").next_step
+    first, second = (json.loads((tmp_path / "out" / name).read_text()) for name in ("tasks.json", "tasks-2.json"))
+    assert first + second == json.loads(whole) and len(second) == 1
+    with pytest.raises(TagsegError, match="Name a folder"):
+        export(run, tmp_path / "one.json", to="label-studio")
+    assert not (tmp_path / "one.json").exists()
+
+
+@pytest.mark.parametrize("name", ["out", "out.zip"])
+def test_cvat_is_told_to_keep_masks(run, tmp_path, name):
+    assert 'Turn off "Convert masks to polygons"' in export(run, tmp_path / name, to="cvat").next_step
 
 
 def test_turned_photos_are_copied_upright(tmp_path):

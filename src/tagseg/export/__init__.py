@@ -16,6 +16,7 @@ from tagseg.types import PathLike
 
 log = logging.getLogger("tagseg")
 FORMATS = ("voc", "cvat", "coco", "ultralytics", "label-studio", "onnx")
+KEEP_MASKS = 'Turn off "Convert masks to polygons", which loses thin parts.'
 
 
 @dataclass(frozen=True)
@@ -103,14 +104,14 @@ def _write(to: str, folder: Path, items: Items, out: Path, val_share: float) -> 
     if to == "cvat":
         voc.write_cvat(folder, items)
         if zipped and items.copy_photos:
-            return f'In a CVAT project, choose Import dataset, "Segmentation mask 1.1" and {out}.'
+            return f'In a CVAT project, choose Import dataset, "Segmentation mask 1.1" and {out}. {KEEP_MASKS}'
         if not zipped:
             masks = (file for file in folder.rglob("*") if not file.is_relative_to(folder / voc.PHOTOS))
             write_zip(folder / "annotations.zip", folder, masks)
         return (
             f"Make a CVAT task of a zip of what is in {out / voc.PHOTOS if items.copy_photos else photos}, with "
             'labels.json as its labels. Then choose Upload annotations, "Segmentation mask 1.1" and '
-            f"{out if zipped else out / 'annotations.zip'}."
+            f"{out if zipped else out / 'annotations.zip'}. {KEEP_MASKS}"
         )
     if to == "coco":
         coco.write_coco(folder, items)
@@ -118,13 +119,19 @@ def _write(to: str, folder: Path, items: Items, out: Path, val_share: float) -> 
     if to == "ultralytics":
         ultralytics.write_ultralytics(folder, items, val_share=val_share)
         return f"{unpack}Train with: yolo semantic train data={shlex.quote(str(unpacked / 'data.yaml'))}"
-    label_studio.write_label_studio(folder, items)
+    files = label_studio.write_label_studio(folder, items)
     photos = unpacked / label_studio.PHOTOS if items.copy_photos else photos
     alone = out.suffix.lower() == ".json"
+    if alone and len(files) > 1:
+        raise TagsegError(
+            f"These tasks are too large for Label Studio to take as one file. Name a folder with -o in place of {out}, "
+            f"and add --no-photos: they are then split into {len(files)} files."
+        )
+    tasks = f"{files[0]} to {files[-1]}, one at a time" if len(files) > 1 else files[0]
     return (
         f"{unpack}Start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true and "
         f"LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={shlex.quote(str(photos.parent))}. In a new project, add {photos} as "
-        f"local storage without syncing it, and import {out if alone else 'tasks.json'}. The labelling interface is"
+        f"local storage without syncing it, and import {out if alone else tasks}. The labelling interface is"
         + (f":\n{label_studio.interface(items)}" if alone else " config.xml.")
     )
 

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pycocotools import mask as rle
 
 from tagseg.export.items import Items
 from tagseg.export.target import BLANK_SEAL
-from tagseg.io.rle import label_runs, to_coco_text
-from tagseg.types import Array
 
 PHOTOS = "images/default"
 
@@ -26,16 +25,18 @@ def write_coco(folder: Path, items: Items) -> None:
             height, width = item.mask.shape
             name = items.photo(item, folder / PHOTOS)
             images.append({"id": image, "file_name": name, "width": width, "height": height})
-            for label, lengths in label_runs(item.mask.ravel("F")):
+            columns = np.asfortranarray(item.mask)
+            for label in np.unique(columns).tolist():
                 if 0 <= label < items.first_class:
                     continue
+                runs = rle.encode((columns == label).view(np.uint8))
                 annotation = {
                     "id": (number := next(numbers)),
                     "image_id": image,
                     "category_id": label + 1 - items.first_class if label >= 0 else len(classes) + 1,
-                    "segmentation": {"size": [height, width], "counts": to_coco_text(lengths)},
-                    "area": int(lengths[1::2].sum()),
-                    "bbox": _box(lengths, height),
+                    "segmentation": {"size": [height, width], "counts": runs["counts"].decode()},
+                    "area": int(rle.area(runs)),
+                    "bbox": rle.toBbox(runs).astype(int).tolist(),
                     "iscrowd": int(label < 0),
                 }
                 file.write("," * (number > 1) + "\n" + json.dumps(annotation))
@@ -47,11 +48,3 @@ def write_coco(folder: Path, items: Items) -> None:
             "info": {"description": "Model-labelled masks", "contributor": BLANK_SEAL},
         }
         file.write(f"\n], {json.dumps(rest)[1:]}\n")
-
-
-def _box(lengths: Array, height: int) -> list[int]:
-    """Left, top, width and height round runs that go down the columns."""
-    ends = lengths.cumsum()[1::2]
-    (left, top), (right, bottom) = np.divmod(ends - lengths[1::2], height), np.divmod(ends - 1, height)
-    first, last = (0, height - 1) if (left < right).any() else (int(top.min()), int(bottom.max()))
-    return [int(left[0]), first, int(right[-1] - left[0]) + 1, last - first + 1]

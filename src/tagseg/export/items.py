@@ -1,7 +1,6 @@
 """What every exporter is given: masks one at a time, each with its photo."""
 
 import posixpath
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tagseg.errors import PhotoError, TagsegError
+from tagseg.export.metadata import bare_exif, bare_jpeg, bare_png
 from tagseg.io.masks import Names
 from tagseg.io.photos import open_photo, orientation, photo_size, read_photo
 from tagseg.io.pixels import has_deep_colour
@@ -97,7 +97,7 @@ class Items:
 
 
 def _copy(item: Item, stem: Path, jpeg: bool) -> str:
-    """Write the photo so that every tool shows it as the mask sees it, and give its suffix."""
+    """Write the photo without its location, so that every tool shows it as the mask sees it, and give its suffix."""
     source = item.origin.source
     if source is None:
         raise PhotoError(f"{item.origin.name}: no photos.csv beside the masks says where its photo is.")
@@ -106,16 +106,19 @@ def _copy(item: Item, stem: Path, jpeg: bool) -> str:
     with open_photo(source) as image:
         suffix = ".jpg" if jpeg or image.format in ("JPEG", "MPO", "HEIF", "AVIF") else ".png"
         plain = (
-            image.format == ("JPEG" if suffix == ".jpg" else "PNG")
+            image.format in (("JPEG", "MPO") if suffix == ".jpg" else ("PNG",))
             and image.mode in ("RGB", "L")
             and orientation(image) == 1
             and not (image.has_transparency_data or has_deep_colour(image))
         )
+        bare = (bare_jpeg if suffix == ".jpg" else bare_png)(source.read_bytes()) if plain else None
+        profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
+        exif = b"" if bare else bare_exif(image.info.get("exif", b""))
     stem.parent.mkdir(parents=True, exist_ok=True)
-    if plain:
-        shutil.copyfile(source, f"{stem}{suffix}")  # Never a link: Ultralytics rewrites the JPEGs that it dislikes.
+    if bare:
+        Path(f"{stem}{suffix}").write_bytes(bare)
     else:
-        read_photo(source).save(f"{stem}{suffix}", quality=95, compress_level=2)
+        read_photo(source).save(f"{stem}{suffix}", quality=95, compress_level=2, icc_profile=profile, exif=exif)
     return suffix
 
 

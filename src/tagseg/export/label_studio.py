@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote_from_bytes
 from xml.sax.saxutils import quoteattr
@@ -16,39 +17,62 @@ from tagseg.types import Array
 PHOTOS = "images"
 COUNT_BITS = (3, 4, 8, 16)
 """The widths in which a run's length can be written."""
+LARGEST_FILE = 250_000_000
+"""In bytes. Label Studio refuses an upload above 250 MiB, its wrapping included."""
 
 
-def write_label_studio(folder: Path, items: Items) -> None:
+def write_label_studio(folder: Path, items: Items) -> list[str]:
+    """Gives the names of the task files: `tasks.json`, and `tasks-2.json` and so on if one cannot hold them all."""
+    files: list[str] = []
+    for part, tasks in groupby(_in_parts(_tasks(folder, items)), key=lambda pair: pair[0]):
+        files.append(f"tasks-{part}.json" if files else "tasks.json")
+        with (folder / files[-1]).open("w", encoding="ascii", newline="\n") as file:
+            file.writelines(("," if index else "[") + f"\n{task}" for index, (_, task) in enumerate(tasks))
+            file.write("\n]\n")
+    (folder / "config.xml").write_text(interface(items), encoding="utf-8")
+    return files
+
+
+def _in_parts(tasks: Iterator[str]) -> Iterator[tuple[int, str]]:
+    """Each task with the number of its file, from 1."""
+    part, used = 1, 0
+    for task in tasks:
+        size = len(",\n") + len(task)
+        if used and used + size + len("\n]\n") > LARGEST_FILE:
+            part, used = part + 1, 0
+        used += size
+        yield part, task
+
+
+def _tasks(folder: Path, items: Items) -> Iterator[str]:
+    """Copy each photo, and give its task as JSON."""
     root = items.photo_root()
     top = root.name if root and not items.copy_photos else PHOTOS
     names = [*items.labels, items.ignored_label]
-    with (folder / "tasks.json").open("w", encoding="utf-8") as file:
-        for number, item in enumerate(items, 1):
-            height, width = item.mask.shape
-            photo = os.fsencode(f"{top}/{items.photo(item, folder / PHOTOS)}")
-            results = [
-                {
-                    "id": f"m{number}-{label + 1}",
-                    "type": "brushlabels",
-                    "from_name": "tag",
-                    "to_name": "image",
-                    "original_width": width,
-                    "original_height": height,
-                    "image_rotation": 0,
-                    "value": {"format": "rle", "rle": brush_rle(lengths), "brushlabels": [names[label]]},
-                }
-                for label, lengths in label_runs(item.mask.ravel())
-                if not 0 <= label < items.first_class
-            ]
-            score = {} if item.origin.quality is None else {"score": item.origin.quality}
-            task = {
-                "data": {"image": f"/data/local-files/?d={quote_from_bytes(photo)}"},
-                "predictions": [{"model_version": "tagseg", **score, "result": results}],
-                **({"meta": {"checksum": BLANK_SEAL}} if number == len(items.masks) else {}),
+    for number, item in enumerate(items, 1):
+        height, width = item.mask.shape
+        photo = os.fsencode(f"{top}/{items.photo(item, folder / PHOTOS)}")
+        results = [
+            {
+                "id": f"m{number}-{label + 1}",
+                "type": "brushlabels",
+                "from_name": "tag",
+                "to_name": "image",
+                "original_width": width,
+                "original_height": height,
+                "image_rotation": 0,
+                "value": {"format": "rle", "rle": brush_rle(lengths), "brushlabels": [names[label]]},
             }
-            file.write(("[\n" if number == 1 else ",\n") + json.dumps(task, separators=(",", ":")))
-        file.write("\n]\n")
-    (folder / "config.xml").write_text(interface(items), encoding="utf-8")
+            for label, lengths in label_runs(item.mask.ravel())
+            if not 0 <= label < items.first_class
+        ]
+        score = {} if item.origin.quality is None else {"score": item.origin.quality}
+        task = {
+            "data": {"image": f"/data/local-files/?d={quote_from_bytes(photo)}"},
+            "predictions": [{"model_version": "tagseg", **score, "result": results}],
+            **({"meta": {"checksum": BLANK_SEAL}} if number == len(items.masks) else {}),
+        }
+        yield json.dumps(task, separators=(",", ":"))
 
 
 def interface(items: Items) -> str:

@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 from masksets import LABELS, blocks, write_masks, write_photos, write_run
 from PIL import Image
-from skimage.measure import points_in_poly
 from typer.testing import CliRunner
 
 from tagseg import TagsegError, evaluate
 from tagseg.cli import app
 from tagseg.io.truth import match_masks, open_masks
-from tagseg.io.truth.coco import fill_polygon
+from tagseg.io.truth.coco import Shapes
 
 MASK = blocks(0)
 
@@ -133,12 +132,33 @@ def test_coco_as_tools_write_it(tmp_path):
         read(tmp_path / "a.json", photos)
 
 
-def test_polygons_cover_the_pixel_centres_inside_them():
-    rng, centres = np.random.default_rng(0), np.mgrid[:12, :20][::-1].reshape(2, -1).T + 0.5
-    for _ in range(200):
-        corners, mask = rng.uniform(-5, 25, (rng.integers(3, 9), 2)), np.zeros((12, 20), int)
-        fill_polygon(mask, corners, 1)
-        assert np.array_equal(mask.ravel(), points_in_poly(centres, corners))
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [
+        ({"size": [2, 3], "counts": "132"}, [[0, 1, 0], [1, 1, 0]]),
+        ({"size": [2, 3], "counts": [1, 3, 2, 0]}, [[0, 1, 0], [1, 1, 0]]),
+        ([-9, -9, 2, -9, 2, 1, -9, 1], [[1, 1, 0], [0, 0, 0]]),
+        ([[0, 0, 2, 0, 2, 1, 0, 1], [1, 0, 2, 0, 2, 2, 1, 2]], [[1, 1, 0], [0, 1, 0]]),
+        ([[0, 0, 3, 2]], [[0, 0, 0], [0, 0, 0]]),
+    ],
+)
+def test_coco_shapes(shape, expected):
+    assert Shapes("a.jpg", 3, 2, [(1, shape)])().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        *({"size": [2, 3], "counts": counts} for counts in ("", "13", "1", "139", "13b", "1é", [1, 3], [7, -1], [], 6)),
+        {"size": [3, 2], "counts": "132"},
+        [[0, 0, 1e12, 0, 1, 1]],
+        [[0, 0, float("nan"), 0, 1, 1]],
+        [[0, 0, 1, 0, 1]],
+    ],
+)
+def test_a_broken_coco_shape_is_named(shape):
+    with pytest.raises(TagsegError, match=r"a\.jpg has a broken segmentation"):
+        Shapes("a.jpg", 3, 2, [(1, shape)])()
 
 
 def test_scores_agree_with_counting_pixels(tmp_path):

@@ -3,27 +3,30 @@
 import json
 import logging
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pycocotools import mask as rle
 
 from tagseg.errors import TagsegError
 from tagseg.io.photos import MAX_PIXELS, PHOTO_SUFFIXES
-from tagseg.io.rle import from_coco_text
 from tagseg.io.truth.files import File
 from tagseg.io.truth.masks import IGNORED_NAMES, Mask, MaskSet, label_key
 from tagseg.types import BACKGROUND, Array
 
 log = logging.getLogger("tagseg")
 _MALFORMED = (KeyError, TypeError, ValueError, IndexError, AttributeError, OverflowError)
+FARTHEST_CORNER = 100_000
+"""In pixels outside the photo. pycocotools takes memory for each pixel of an outline."""
 
 
 @dataclass(frozen=True, slots=True)
 class Shapes:
-    """Paints one photo's annotations over the background."""
+    """Paints one photo's annotations over the background. pycocotools trusts what it is given, so this checks it."""
 
     where: str
     width: int
@@ -38,37 +41,38 @@ class Shapes:
         try:
             for label, shape in self.shapes:
                 if isinstance(shape, dict):
-                    mask[self._covered(shape)] = label
+                    mask[self._runs(shape)] = label
                 else:
-                    for polygon in shape if isinstance(shape[0], list) else [shape]:
-                        fill_polygon(mask, np.array(polygon, float).reshape(-1, 2), label)
+                    mask[self._polygons(shape if isinstance(shape[0], list) else [shape])] = label
         except _MALFORMED as error:
             raise TagsegError(f"{self.where} has a broken segmentation ({error}). Export it again.") from error
         return mask
 
-    def _covered(self, rle: dict[str, Any]) -> Array:
-        lengths = from_coco_text(rle["counts"]) if isinstance(rle["counts"], str) else np.array(rle["counts"], int)
-        if rle["size"] != [self.height, self.width] or sum(lengths.tolist()) != self.height * self.width:
-            raise ValueError(f"its runs do not fill {self.width} x {self.height} pixels")
-        return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(self.width, self.height).T
+    def _runs(self, runs: dict[str, Any]) -> Array:
+        counts, size = runs["counts"], [self.height, self.width]
+        unfilled = ValueError(f"its runs do not fill {self.width} x {self.height} pixels")
+        if runs["size"] != size:
+            raise unfilled
+        if not isinstance(counts, str):
+            if min(counts) < 0 or sum(map(int, counts)) != self.height * self.width:
+                raise unfilled
+            return rle.decode(rle.frPyObjects(runs, *size)).view(bool)
+        if not re.fullmatch("[0-o]*[0-O]", counts):  # A letter after O says that the number goes on.
+            raise unfilled
+        covered = rle.decode(runs)
+        if rle.encode(covered)["counts"].decode() != counts:  # After too few runs it holds whatever was in memory.
+            raise unfilled
+        return covered.view(bool)
 
-
-def fill_polygon(mask: Array, corners: Array, value: int) -> None:
-    """Set the pixels whose centres lie inside the (corners, 2) polygon of x and y, by the even-odd rule."""
-    if not np.isfinite(corners).all():
-        raise ValueError("a corner is not a number")
-    if len(corners) < 3:
-        return
-    x, y = corners.T - 0.5
-    next_x, next_y = np.roll(x, -1), np.roll(y, -1)
-    first, end = np.ceil(np.sort([y, next_y], 0)).clip(0, len(mask)).astype(int)
-    edge = np.repeat(np.arange(len(x)), end - first)
-    rows = end[edge] + np.arange(len(edge)) - (end - first).cumsum()[edge]
-    crossings = x[edge] + (rows - y[edge]) * (next_x - x)[edge] / (next_y - y)[edge]
-    columns = np.ceil(crossings).clip(0, mask.shape[1]).astype(int)
-    order = np.lexsort((columns, rows))
-    for row, (left, right) in zip(rows[order][::2].tolist(), columns[order].reshape(-1, 2).tolist(), strict=True):
-        mask[row, left:right] = value
+    def _polygons(self, polygons: list[list[float]]) -> Array:
+        size = np.array([self.width, self.height])
+        outlines = [np.array(polygon, float).reshape(-1, 2) for polygon in polygons]
+        if not all((abs(corners - size / 2) <= size / 2 + FARTHEST_CORNER).all() for corners in outlines):
+            raise ValueError("a corner is not a number, or lies far outside the photo")
+        # It would take two corners for a box.
+        if not (areas := [corners.ravel().tolist() for corners in outlines if len(corners) > 2]):
+            return np.zeros((self.height, self.width), bool)
+        return rle.decode(rle.merge(rle.frPyObjects(areas, self.height, self.width))).view(bool)
 
 
 def read_coco(files: Sequence[File]) -> MaskSet | None:
