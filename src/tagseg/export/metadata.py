@@ -62,7 +62,7 @@ def bare_exif(body: bytes) -> bytes:
         if details:
             new[ifd.Exif] = details
         rebuilt = new.tobytes() if new else b""
-    except (OSError, ValueError, SyntaxError, TypeError, AttributeError, ArithmeticError, struct.error):
+    except (OSError, ValueError, SyntaxError, TypeError, AttributeError, LookupError, ArithmeticError, struct.error):
         return b""  # Damaged EXIF does not make a damaged photo.
     return rebuilt if len(rebuilt) < 2**16 - 2 else b""
 
