@@ -49,6 +49,8 @@ class Dataset:
     """Tags that did not become classes, each with the reason."""
     skipped: Mapping[str, str] = field(default_factory=dict)
     """Names of photos that are not in `photos`, each with the reason."""
+    written: Any = field(default=None, repr=False)
+    """The tags as the user wrote them, a `tagseg.io.tags.dataset.Written`. Only the corrected table reads it."""
 
     def take(self, rows: Sequence[int] | Array) -> Dataset:
         """The same classes with only these photos."""

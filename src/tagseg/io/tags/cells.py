@@ -10,29 +10,29 @@ from tagseg.io.tags.columns import is_tag_heading
 from tagseg.io.tags.listing import key
 
 SEPARATORS = ";|,"
-_ANY_SEPARATOR = re.compile(r"[;|,\n\t，、；]")
+ANY_SEPARATOR = re.compile(r"[;|,\n\t，、；]")
 
 
-def split_cells(cells: Collection[str], *, exact: bool = False) -> dict[str, tuple[str, ...]]:
-    """The tags in each of a column's cells.
+def split_cells(cells: Collection[str], *, exact: bool = False) -> tuple[str, dict[str, tuple[str, ...]]]:
+    """A column's separator, and the tags in each of its cells.
 
     The column's separator is the first of `SEPARATORS` that it holds. People mix them, so another one also separates
     where it sets off a tag that stands alone elsewhere: `cat, dog` splits, and `salt, fine` does not. That is not done
     if the column is `exact` and has semicolons, or if a cell ends with one.
     """
-    lists = {cell: tags for cell in cells if (tags := _written_as_list(cell)) is not None}
+    lists = {cell: tags for cell in cells if (tags := written_as_list(cell)) is not None}
     plain = [cell for cell in cells if cell not in lists]
     separator = next((mark for mark in SEPARATORS if any(mark in cell for cell in plain)), ";")
     pieces = {cell: tuple(cell.split(separator)) if cell else () for cell in plain}
     if not (separator == ";" and (exact or any(cell.endswith(";") for cell in plain))):
         distinct = {piece for own in pieces.values() for piece in own}
         alone = set(map(key, distinct)) - {""}
-        mixed = {piece: _ANY_SEPARATOR.split(piece) for piece in distinct if _ANY_SEPARATOR.search(piece)}
+        mixed = {piece: ANY_SEPARATOR.split(piece) for piece in distinct if ANY_SEPARATOR.search(piece)}
         if mixed := {piece: parts for piece, parts in mixed.items() if alone.intersection(map(key, parts))}:
             pieces = {
                 cell: tuple(tag for piece in own for tag in mixed.get(piece, (piece,))) for cell, own in pieces.items()
             }
-    return pieces | lists
+    return separator, pieces | lists
 
 
 def tags_in(value: Any) -> tuple[str, ...]:
@@ -48,7 +48,7 @@ def _holds_tags(field: str) -> bool:
     return is_tag_heading(field) or field.endswith("labels")
 
 
-def _written_as_list(cell: str) -> tuple[str, ...] | None:
+def written_as_list(cell: str) -> tuple[str, ...] | None:
     """The tags of a cell that pandas or an annotation tool wrote as a Python or JSON value."""
     if cell[:1] + cell[-1:] not in ("[]", "{}"):
         return None

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from tagseg.errors import TagsegError
 from tagseg.io.tags.listing import clean, key
 from tagseg.io.tags.locate import is_photo_name
+from tagseg.io.tags.sheet import Columns
 
 _FILE = re.compile(r"((image|img|photo|picture)(file)?|(source)?file)(name|path)?s?|fname|(full|relative)?path")
 _ID = re.compile(r"(image|img|photo|picture|file)?(id|index|url)|name")
@@ -23,28 +24,12 @@ _PROSE = re.compile(
 )
 _WORDS = {"": 0, "no": 0, "n": 0, "false": 0, "-": 0, "yes": 1, "y": 1, "true": 1, "x": 1, "✓": 1, "✔": 1}
 AUDIT_HEADER = ["file", "tag", "issue", "score", "box"]
-CORRECTED_HEADER = ["file", "tags", "not"]
+PLAIN_HEADER = ["file", "tags", "not", "confirmed", "left_out", "skipped"]
+"""Of the corrected table for tags that came from no table."""
 
 
 class NotATagTable(TagsegError):
     """A table of something else. A folder may hold one beside its real tags."""
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Positions in a row."""
-
-    header: Sequence[str]
-    file: int
-    tags: Sequence[int] = ()
-    """Columns that name tags."""
-    marks: Sequence[int] = ()
-    """Columns of 0 and 1, each headed by a class."""
-    numbers: Sequence[int] = ()
-    """Columns of other numbers beside those. They are not read."""
-    absent: int | None = None
-    confidence: int | None = None
-    """With one row a tag, 0 here says that the tag is absent."""
 
 
 def heading(cell: str) -> str:
@@ -74,22 +59,40 @@ def choose_columns(path: Path, header: Sequence[str], rows: Sequence[Sequence[st
         raise NotATagTable(f"{path} lists tags to fix. Give the corrected table that report.html saves instead.")
     cells = [[row[i].strip() for row in rows if i < len(row) and row[i].strip()] for i in range(len(header))]
     file = _file_column(path, header, cells)
-    rest = [i for i in range(len(header)) if i != file and not _is_bookkeeping(names[i], cells[i])]
+    place = {name: i for i, name in enumerate(names) if name}
+    plain = [heading(cell) for cell in PLAIN_HEADER]
+    absent, confirmed = place.get("not"), place.get("confirmed")
+    left_out, skipped = (place[name] if place.keys() >= set(plain) else None for name in plain[4:])
+    # As a column of 0 and 1, `confirmed` may be a class among others.
+    worded = confirmed is not None and (not cells[confirmed] or None in map(mark, cells[confirmed]))
+    taken = {file, absent, confirmed if worded else None, left_out, skipped}
+    rest = [i for i in range(len(header)) if i not in taken and not _is_bookkeeping(names[i], cells[i])]
+    found = _tag_columns(path, header, cells, file, rest)
+    return replace(
+        found,
+        absent=absent,
+        confirmed=None if confirmed in (*found.marks, *found.tags) else confirmed,
+        left_out=left_out,
+        skipped=skipped,
+        chosen=bool(found.marks) or left_out is not None or list(place) == plain[:3],
+    )
+
+
+def _tag_columns(
+    path: Path, header: Sequence[str], cells: Sequence[Sequence[str]], file: int, rest: Sequence[int]
+) -> Columns:
+    """Which of the columns `rest` hold the tags."""
+    names = [heading(cell) for cell in header]
     marks = [i for i in rest if header[i].strip() and _mostly([mark(cell) is not None for cell in cells[i]])]
-    marks = [i for i in marks if names[i] not in ("tags", "labels", "not", "confidence")]
+    marks = [i for i in marks if names[i] not in ("tags", "labels", "confidence")]
     named = [[i for i in rest if pattern.fullmatch(names[i])] for pattern in _TAGS]
     # A column called `label` may be one of several classes, or the code for a name in the next column.
     if tagged := [i for group in named for i in group if i not in marks or len(marks) == 1]:
         worded = [i for i in tagged if not _numeric(cells[i]) and cells[i]] or tagged
         group = next(group for group in named if worded[0] in group)
-        if len(marks) < 2 or any(cells[i] for i in tagged) or "not" in names:
-            return Columns(
-                header,
-                file,
-                [i for i in group if i in worded or not cells[i]],
-                absent=names.index("not") if "not" in names else None,
-                confidence=names.index("confidence") if "confidence" in names else None,
-            )
+        if len(marks) < 2 or any(cells[i] for i in tagged):
+            confidence = names.index("confidence") if "confidence" in names else None
+            return Columns(header, file, [i for i in group if i in worded or not cells[i]], confidence=confidence)
     others = [i for i in rest if i not in marks and cells[i] and header[i].strip() and not _PROSE.fullmatch(names[i])]
     others = [i for i in others if not is_file_heading(header[i]) and not _mostly(list(map(is_photo_name, cells[i])))]
     words = [i for i in others if not _numeric(cells[i])]
@@ -115,12 +118,16 @@ def _file_column(path: Path, header: Sequence[str], cells: Sequence[Sequence[str
         return certain and (photos or name == "file"), photos, certain, is_file_heading(name)
 
     # Of `filename` and `path`, the one with folders in it is the whole name.
-    best = max(range(len(header)), key=lambda i: (rank(i), any("/" in c and "://" not in c for c in cells[i][:1])))
+    best = max(range(len(header)), key=lambda i: (rank(i), any(map(_has_folder, cells[i][:1]))))
     if not any(rank(best)):
         raise NotATagTable(
             f"{path} has no column of photos among {_listed(header, range(len(header)))}. Rename that column `file`."
         )
     return best
+
+
+def _has_folder(cell: str) -> bool:
+    return "/" in cell.replace("\\", "/") and "://" not in cell
 
 
 def _is_bookkeeping(name: str, cells: Sequence[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,24 @@ from tagseg.errors import TagsegError
 from tagseg.io.tags.classes_file import read_classes
 from tagseg.io.tags.listing import Listing, key
 from tagseg.io.tags.vocabulary import unfit_tags
-from tagseg.types import BACKGROUND, Dataset, Photo
+from tagseg.types import BACKGROUND, CONFIRMED, DENIED, Dataset, Photo
 
 log = logging.getLogger("tagseg")
 
 MAX_CLASSES = 2000
 _NOTHING = -1
 """The column of a tag that means "nothing here"."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """What a data set was made from."""
+
+    listing: Listing
+    folder: Path
+    """What the entries' names are relative to."""
+    meanings: Mapping[str, str]
+    """For the key of each tag that was not left out, its class or `BACKGROUND`."""
 
 
 def to_dataset(listing: Listing, source: Path, classes: Path | None, known: tuple[str, ...] | None) -> Dataset:
@@ -54,7 +66,10 @@ def to_dataset(listing: Listing, source: Path, classes: Path | None, known: tupl
             raise TagsegError(f"No photo in {source} has a tag to learn{': ' * bool(shown)}{shown}. {fix}")
         if left_out:
             log.warning("No tag in %s names a class: %s. Pass the fit's --classes, if it had any.", source, shown)
-    return dataset
+    meanings = {tag: BACKGROUND if column == _NOTHING else names[column] for tag, column in columns.items()}
+    folder = source.absolute() if source.is_dir() else source.absolute().parent
+    # The copy of the listing is without its cached indexes.
+    return replace(dataset, written=Written(replace(listing), folder, meanings))
 
 
 def _rows(
@@ -76,19 +91,25 @@ def _rows(
 
     tags = np.zeros((len(photos), len(names)), np.int8)
     nothing = set()
+    denied = {(rows[original], key(tag)) for entry, original in used for tag in entry.absent}
+    for row, tag in denied:
+        if (column := columns.get(tag, _NOTHING)) != _NOTHING:
+            tags[row, column] = DENIED
     for entry, original in used:
         row = rows[original]
-        for tag in entry.absent:
-            if (column := columns.get(key(tag), _NOTHING)) != _NOTHING and not tags[row, column]:
-                tags[row, column] = -1
-        for tag in entry.tags:
-            if (given := columns.get(key(tag))) == _NOTHING:
+        for tag in map(key, entry.tags):
+            if (given := columns.get(tag)) == _NOTHING:
                 nothing.add(row)
-            elif given is not None:
-                tags[row, given] = 1
+            elif given is not None and (row, tag) not in denied:  # A cat that is no `kitten` is still a cat.
+                tags[row, given] = max(tags[row, given], 1)
+        for tag in entry.confirmed:
+            if (column := columns.get(key(tag), _NOTHING)) != _NOTHING:
+                if (row, key(tag)) in denied:
+                    raise TagsegError(f"{entry.name} has {tag!r} under both `not` and `confirmed`. Delete one of them.")
+                tags[row, column] = CONFIRMED
     for row in nothing:
         if tags[row].max(initial=0) <= 0:  # A class that was given outweighs it.
-            tags[row] = -1
+            tags[row] = DENIED
     for copy, original in listing.originals.items() if with_copies else ():
         tags[rows[copy]] = tags[rows[original]]
     for photo in photos if skipped else ():

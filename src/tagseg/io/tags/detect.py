@@ -22,7 +22,6 @@ from tagseg.io.tags.keywords import has_keywords, read_keywords
 from tagseg.io.tags.label_studio import is_label_studio, read_label_studio
 from tagseg.io.tags.listing import Listing, joined
 from tagseg.io.tags.locate import TAG_FOLDERS, is_photo_name
-from tagseg.io.tags.table import read_table
 from tagseg.io.tags.voc import is_voc, read_voc
 
 log = logging.getLogger("tagseg")
@@ -69,7 +68,7 @@ def _read_file(path: Path) -> Listing:
         raise TagsegError(f"{path} starts with <{read_xml(path).tag}>. Name an export in VOC's or CVAT's format.")
     if suffix in (".jsonl", ".ndjson"):
         return read_json_lines(path)
-    return roboflow.read_roboflow(path) if path.name.lower() == roboflow.TABLE else read_table(path)
+    return roboflow.read_any_table(path)
 
 
 def _read_json(path: Path) -> Listing:

@@ -35,10 +35,14 @@ def find_header(path: Path, lines: Sequence[str]) -> Header:
     return max(found, key=lambda header: (header.certainty, len(header.cells)))
 
 
+def cells_of(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
+
+
 def _header(lines: Sequence[str], delimiter: str) -> Header | None:
     best, above = None, None
     for number, line in enumerate(lines, 1):
-        cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
+        cells = cells_of(line, delimiter)
         filled = [cell.strip() for cell in cells if cell.strip()]
         if len(cells) > 1 and any(map(is_photo_name, filled)):
             listed = is_photo_name(cells[0].strip()) and any(mark(cell) is None for cell in cells[1:])

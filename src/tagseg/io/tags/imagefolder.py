@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from tagseg.errors import TagsegError
-from tagseg.io.tags.cells import tags_in
 from tagseg.io.tags.files import check_rows, head, open_text, parse_json, read_json
 from tagseg.io.tags.listing import Listing
 from tagseg.io.tags.table import SAMPLE, read_rows
@@ -42,5 +41,5 @@ def _objects(path: Path, records: Iterable[tuple[int, Any]]) -> Iterator[tuple[i
 
 def _cell(value: Any) -> str:
     if isinstance(value, list | dict):
-        return json.dumps(tags) if (tags := tags_in(value)) else ""
+        return json.dumps(value, ensure_ascii=False)
     return "" if value is None else str(value)

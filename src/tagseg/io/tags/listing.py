@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tagseg.errors import TagsegError
+from tagseg.io.tags.sheet import Sheet
 
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f\ufeff\u200b\ud800-\udfff]")
 
@@ -25,6 +26,8 @@ class Entry(NamedTuple):
     """Absolute. Text, because a million `Path` objects are slow to hash."""
     problem: str = ""
     """Why the photo cannot be used, if it cannot."""
+    confirmed: Sequence[str] = ()
+    """Tags that the user said are surely in the photo."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Listing:
     """For the path of each copy, the path of the photo that stands for it."""
     guessed: bool = False
     """The tags come from a column that may hold something else, such as the photographer."""
+    sheets: Sequence[Sheet] = ()
+    """The tables that the entries came from, if they did."""
 
     @cached_property
     def photos_with(self) -> dict[str, set[str]]:
@@ -86,6 +91,7 @@ def joined(kind: str, root: Path, parts: Iterable[tuple[Path, Listing]]) -> List
     """Several files' listings as one. Names become relative to `root`, so that two splits' `1.jpg` stay apart."""
     entries: list[Entry] = []
     spare: dict[str, str] = {}
+    sheets: list[Sheet] = []
     free = guessed = False
     for file, part in parts:
         folder = "".join(f"{name}/" for name in file.parent.relative_to(root).parts)
@@ -94,11 +100,12 @@ def joined(kind: str, root: Path, parts: Iterable[tuple[Path, Listing]]) -> List
             for entry in part.entries
         )
         spare |= part.spare
+        sheets += part.sheets
         free |= part.free
         guessed |= part.guessed
     given = {key(tag) for entry in entries for tag in entry.tags} if spare else set()
     spare = {tag: why for tag, why in spare.items() if key(tag) not in given}
-    return Listing(kind, entries, free, spare, guessed=guessed)
+    return Listing(kind, entries, free, spare, guessed=guessed, sheets=sheets)
 
 
 def clean(text: str) -> str:

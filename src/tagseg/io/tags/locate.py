@@ -41,7 +41,7 @@ def locate(entries: Sequence[Entry], file: Path, hints: Iterable[str] = ()) -> l
 
     def placed(entry: Entry) -> Entry:
         if len(paths := found[entry.name]) == 1:
-            return Entry(entry.name, entry.tags, entry.absent, paths[0])
+            return Entry(entry.name, entry.tags, entry.absent, paths[0], "", entry.confirmed)
         if paths:
             return entry._replace(problem=f"it could be {paths[0]} or {paths[1]}. Write its whole path.")
         return entry._replace(problem="the file is missing. Check its path.")

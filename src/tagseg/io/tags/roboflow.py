@@ -11,9 +11,16 @@ TABLE = "_classes.csv"
 _COPY = re.compile(r"([^/\\]+)\.rf\.[0-9A-Za-z]+\.\w+$")
 
 
-def read_roboflow(path: Path) -> Listing:
-    """The column `Unlabeled` marks photos with no class."""
+def is_copy_name(name: str) -> bool:
+    return bool(_COPY.search(name))
+
+
+def read_any_table(path: Path) -> Listing:
+    """In Roboflow's table, also under another name, the column `Unlabeled` marks photos with no class."""
     table = read_table(path)
+    renamed = table.sheets[0].columns.marks and any(is_copy_name(entry.name) for entry in table.entries[:1])
+    if path.name.lower() != TABLE and not renamed:
+        return table
     entries = [entry._replace(tags=[t for t in entry.tags if key(t) != "unlabeled"]) for entry in table.entries]
     return replace(table, kind="Roboflow", entries=entries)
 
