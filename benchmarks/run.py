@@ -26,13 +26,15 @@ def cleanlab_scores(given):
 
     from tagseg.backbones.cache import Cache
     from tagseg.backbones.dino import Dino
+    from tagseg.backbones.runtime import Runtime
     from tagseg.backbones.scene import Scene
     from tagseg.backbones.siglip import Siglip
     from tagseg.methods.fused.bank import Bank
     from tagseg.methods.fused.holdout import unit
 
     cache, names = Cache.default(), sorted(set().union(*given.values()))
-    bank = Bank((Scene(photo, cache=cache).features(Dino()) for photo in given), 2 * Dino().patches * len(given))
+    features = (Scene(photo, cache=cache).features(Dino()) for photo in given)
+    bank = Bank(features, 2 * Dino().patches * len(given), Runtime.choose())
     wholes = bank.pooled.new_tensor(np.stack([Scene(p, cache=cache).features(Siglip())["whole"] for p in given]))
     x = np.hstack([unit(part).numpy() for part in (*bank.pooled.chunk(2, 1), wholes)])
     tags = np.array([[name in own for name in names] for own in given.values()])

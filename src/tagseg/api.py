@@ -7,27 +7,32 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
+from threading import Lock
 
-from tagseg.audit import audit_writer
+from tagseg.audit import audit_photo, audit_writer
 from tagseg.backbones.cache import Cache
+from tagseg.backbones.runtime import Runtime
 from tagseg.errors import TagsegError
 from tagseg.io.output import Output, new_folder
 from tagseg.io.photos import find_photos
 from tagseg.io.tags import read_tags
-from tagseg.methods.base import Job, Spread, Stage
-from tagseg.methods.settings import resolve
+from tagseg.methods.base import Fitted, Job
+from tagseg.methods.settings import read_extras, resolve
 from tagseg.model import Model, load
-from tagseg.parallel.ranks import join
-from tagseg.parallel.threads import in_threads
+from tagseg.parallel import ranks
+from tagseg.parallel.threads import Executor, in_threads
 from tagseg.run.inputs import check_inputs, name_skipped
 from tagseg.run.masking import Masker, mask_photos
-from tagseg.run.record import describe_run, fit_warnings, write_record
+from tagseg.run.record import command_words, describe_run, fit_warnings, write_record
 from tagseg.types import Array, Dataset, PathLike, Photo
 
 log = logging.getLogger("tagseg")
+_FITTING = Lock()
+"""Fits in threads take turns. Each uses every core, and they would share torch's thread count and the networks."""
 
 
 def fit(
@@ -41,50 +46,58 @@ def fit(
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     masks: PathLike | None = None,
-    simple: PathLike | None = None,
-    saliency: PathLike | None = None,
+    device: str = "auto",
     ray: bool = False,
+    **extras: PathLike | None,
 ) -> Model:
     """Learn from tagged photos, a table or a folder, and write the run to `out`. Without `out`, only learn.
 
-    The arguments are those of `tagseg fit`; `settings` is its `--set`.
+    The arguments are those of `tagseg fit`; `settings` is its `--set`, and `extras` are the method's own inputs.
     """
-    clock = [time.perf_counter()]
-    chosen = resolve(method, preset, settings or {})
-    if not 0 <= seed < 2**32:
-        raise TagsegError(f"The seed is {seed}. Choose one from 0 to {2**32 - 1}.")
-    if method != "stc" and (simple or saliency):
-        raise TagsegError("--simple and --saliency belong to --method stc. Add that, or drop them.")
-    maps = Path(saliency).resolve() if saliency else None
-    if maps and not maps.is_dir():
-        raise TagsegError(f"{saliency} is not a folder. --saliency takes a folder with one grey picture a photo.")
-    dataset = read_tags(tags, classes=classes)
-    extra = read_tags(simple, classes=classes, known=dataset.classes) if simple else None
-    spread, cache = _spread(ray), Cache.default()
-    sources = _sources(chain(dataset.photos, extra.photos if extra else ()), tags, classes, masks, simple, saliency)
+    with _FITTING:
+        clock = [time.perf_counter()]
+        chosen, runtime = resolve(method, preset, settings or {}), Runtime.choose(device)
+        if not 0 <= seed < 2**32:
+            raise TagsegError(f"The seed is {seed}. Choose one from 0 to {2**32 - 1}.")
+        dataset = read_tags(tags, classes=classes)
+        own = read_extras(method, {name: path for name, path in extras.items() if path}, dataset, classes)
+        paths = {"classes": classes, "masks": masks, **extras}
+        photos = chain(dataset.photos, *(extra.photos for extra in own.values() if isinstance(extra, Dataset)))
+        executor, cache = _executor(ray, runtime), Cache.default()
+        ranks.connect(runtime.device)
 
-    with _run_folder(out, sources) as output:
-        inputs = check_inputs(dataset, background=background, masks=masks, simple=extra, saliency=maps)
-        key = hashlib.sha256(repr((chosen, seed, background, inputs.content)).encode()).hexdigest()
-        work = output.checkpoints(key[:16])
-        job = Job(inputs.taught, background, seed, work, cache, inputs.masks, inputs.simple, maps, spread)
-        clock.append(time.perf_counter())
-        stages = list(chosen.fit(job))
-        saved = {stage.name: Stage(stage.name, stage.weights, stage.facts) for stage in stages}
-        model = Model(method, chosen, job.dataset.classes, background, saved)
-        clock.append(time.perf_counter())
-        if out is None:
-            for warning in fit_warnings(job.dataset, stages):
-                log.warning(warning)
-        elif leads():
-            asked = {"tags": str(Path(tags).resolve()), "preset": preset, "seed": seed}
-            _write_run(output.draft, model, job, inputs.given, stages, asked, clock)
-        return model
+        with _run_folder(out, _sources(photos, tags, *paths.values())) as output:
+            inputs = check_inputs(dataset, background=background, masks=masks, extras=own)
+            key = hashlib.sha256(repr((chosen, seed, background, runtime.key, inputs.content)).encode()).hexdigest()
+            work = output.checkpoints(key[:16])
+            job = Job(inputs.taught, background, seed, work, cache, inputs.masks, inputs.extras, executor, runtime)
+            clock.append(time.perf_counter())
+            fitted = chosen.fit(job)
+            model = Model(method, chosen, job.dataset.classes, background, {s.name: s for s in fitted.stages}, runtime)
+            clock.append(time.perf_counter())
+            if out is None:
+                for warning in fit_warnings(job.dataset, fitted):
+                    log.warning(warning)
+            elif leads():
+                options = {
+                    "-o": output.target,
+                    "--method": method != "fused" and method,
+                    "--preset": preset != "default" and preset,
+                    "--no-background": not background,
+                    "--seed": seed,
+                    **{f"--{name}": path and Path(path).resolve() for name, path in paths.items()},
+                    "--device": device != "auto" and device,
+                    "--ray": ray,
+                }
+                words = command_words(options, {key: getattr(chosen, key) for key in settings or ()})
+                asked = {"tags": str(Path(tags).resolve()), "preset": preset, "seed": seed, "options": words}
+                _write_run(output.draft, model, job, inputs.given, fitted, asked, clock)
+            return model
 
 
 def leads() -> bool:
     """Whether this process writes the run. Of those that `torchrun` starts, only the first does."""
-    return join()[0] == 0
+    return ranks.place()[0] == 0
 
 
 def _sources(photos: Iterable[Photo], *others: PathLike | None) -> Iterator[Path]:
@@ -109,25 +122,25 @@ def _write_run(
     model: Model,
     job: Job,
     given: Dataset,
-    stages: list[Stage],
+    fitted: Fitted,
     asked: dict[str, object],
     clock: list[float],
 ) -> None:
     from tagseg.report import write_report
 
     model.write(folder / "model")
-    with audit_writer(folder / "audit.csv") as audit:
+    with audit_writer(folder / "audit.csv") as add:
         masked = mask_photos(
             Masker(model, None, folder / "masks", cache=job.cache),
             given.photos,
             folder / "photos.csv",
-            spread=job.spread,
-            tags=given.tags,
-            beliefs=stages[-1].beliefs,
+            executor=job.executor,
+            tags=job.dataset.tags,
+            posteriors=fitted.posteriors,
             truths=job.masks,
-            audit=audit,
+            audit=partial(audit_photo, add, given),
         )
-    record = describe_run(model, job, given, stages, masked)
+    record = describe_run(model, job, given, fitted, masked)
     for warning in record["warnings"]:
         log.warning(warning)
     spans = zip(("read", "learn", "mask"), pairwise([*clock, time.perf_counter()]), strict=True)
@@ -155,17 +168,24 @@ def predict(
     classes: PathLike | None = None,
     stage: str | None = None,
     overlay: bool = False,
+    device: str | None = None,
     ray: bool = False,
 ) -> Predicted:
-    """Mask these files and folders into `out`. Photos that `tags` lists are masked with their tags as evidence."""
-    model = model if isinstance(model, Model) else load(model)
+    """Mask these files and folders into `out`. Photos that `tags` lists are masked with their tags as evidence.
+
+    Without `device`, a `Model` stays on its own, and a folder is opened on `auto`.
+    """
+    if not isinstance(model, Model):
+        model = load(model, device=device or "auto")
+    elif device:
+        model = replace(model, runtime=Runtime.choose(device))
     found, missing = _photos([photos] if isinstance(photos, str | os.PathLike) else list(photos))
     rows = _tag_rows(found, tags, classes, model) if tags else [None] * len(found)
     with new_folder(out, "folder of masks", inputs=_sources(found, tags, classes)) as output:
         overlays = output.draft / "overlays" if overlay else None
         masker = Masker(model, stage, output.draft, overlays)
-        table = output.draft / "photos.csv"
-        masked = mask_photos(masker, found, table, spread=_spread(ray), tags=rows, beliefs={}, truths={})
+        table, executor = output.draft / "photos.csv", _executor(ray, model.runtime)
+        masked = mask_photos(masker, found, table, executor=executor, tags=rows, posteriors={}, truths={})
     return Predicted(masked.count, masked.blank, missing | masked.skipped)
 
 
@@ -194,9 +214,9 @@ def _tag_rows(photos: list[Photo], tags: PathLike, classes: PathLike | None, mod
     return rows
 
 
-def _spread(ray: bool) -> Spread:
+def _executor(ray: bool, runtime: Runtime) -> Executor:
     if not ray:
         return in_threads
     from tagseg.parallel.cluster import connect
 
-    return connect()
+    return connect(gpus=runtime.asked != "cpu")

@@ -30,7 +30,10 @@ class Finding:
 
 
 def findings(file: str, tags: Array, prediction: Prediction) -> Iterator[Finding]:
-    """Where one photo's (classes,) tags and a prediction made with them disagree."""
+    """Where one photo's (classes,) tags and a prediction made with them disagree.
+
+    A decided tag has a score of 0 or 1, so it is listed only where the user's own mask says otherwise.
+    """
     for (name, presence), tag in zip(prediction.scores.items(), tags.tolist(), strict=True):
         if tag > 0 and 1 - presence >= LEAST_SCORE:
             yield Finding(file, name, "wrong", 1 - presence, None)
@@ -41,20 +44,28 @@ def findings(file: str, tags: Array, prediction: Prediction) -> Iterator[Finding
 @contextmanager
 def audit_writer(path: Path) -> Iterator[Callable[[Finding], None]]:
     """Yield a function that takes findings in any order. They wait on disk, and are written surest first."""
-    scores, places = array("d"), array("q")
+    scores, offsets = array("d"), array("q")
     with TemporaryFile(dir=path.parent) as waiting:
 
         def add(item: Finding) -> None:
             row = item.file, item.tag, item.issue, round(item.score, 5), " ".join(map(str, item.box or ()))
             scores.append(item.score)
-            places.append(waiting.tell())
+            offsets.append(waiting.tell())
             waiting.write(f"{json.dumps(row)}\n".encode())
 
         yield add
         with table_writer(path, ("file", "tag", "issue", "score", "box")) as write:
             for index in np.argsort(-np.asarray(scores), kind="stable"):
-                waiting.seek(places[index])
+                waiting.seek(offsets[index])
                 write(json.loads(waiting.readline()))
+
+
+def audit_photo(add: Callable[[Finding], None], dataset: Dataset, row: int, prediction: Prediction) -> int:
+    """Hand one photo's findings to `add`, and count those that are flagged."""
+    found = list(findings(dataset.photos[row].name, dataset.tags[row], prediction))
+    for item in found:
+        add(item)
+    return sum(item.score >= FLAGGED for item in found)
 
 
 def write_audit(path: Path, found: Iterable[Finding]) -> None:

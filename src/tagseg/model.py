@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load as unpack
 from safetensors.numpy import save as pack
 
-from tagseg.backbones.runtime import BATCH
+from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import Scene
 from tagseg.errors import TagsegError
 from tagseg.io.output import new_folder
@@ -40,6 +40,7 @@ class Model:
     background: bool
     stages: dict[str, Stage] = field(repr=False)
     """In the order they were learned. The last is the one that predicts, unless another is named."""
+    runtime: Runtime = field(default_factory=Runtime.choose, repr=False)
     _segmenters: dict[str, Segmenter] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -54,14 +55,15 @@ class Model:
         """
         if isinstance(photo, list | tuple):
             raise TagsegError("`predict` takes one photo. For several, use `predict_many`.")
-        return self.segmenter(stage).infer([Scene(photo, tags=self._tag_row(tags))])[0]
+        return self.segmenter(stage).infer([Scene(photo, tags=self._tag_row(tags), runtime=self.runtime)])[0]
 
     def predict_many(self, photos: Iterable[Source], *, stage: str | None = None) -> Iterator[Prediction]:
         """Segment photos in order, on all cores, holding only a few at a time."""
         if isinstance(photos, str | os.PathLike):
             raise TagsegError("`predict_many` takes a list of photos. For a folder, use `tagseg.predict`.")
-        scenes = map(Scene, photos)
-        for batch in in_threads(self.segmenter(stage).infer, iter(lambda: list(islice(scenes, BATCH)), [])):
+        scenes = (Scene(photo, runtime=self.runtime) for photo in photos)
+        batches = iter(lambda: list(islice(scenes, self.runtime.batch)), [])
+        for batch in in_threads(self.segmenter(stage).infer, batches):
             yield from batch
 
     def stage(self, name: str | None = None) -> Stage:
@@ -75,7 +77,7 @@ class Model:
         found = self.stage(stage)
         with _LOADING:
             if found.name not in self._segmenters:
-                self._segmenters[found.name] = self.settings.load(found, self.classes, self.background)
+                self._segmenters[found.name] = self.settings.load(found, self.classes, self.background, self.runtime)
             return self._segmenters[found.name]
 
     def save(self, folder: PathLike) -> None:
@@ -119,19 +121,20 @@ class Model:
         return row
 
 
-def load(folder: PathLike) -> Model:
-    """Open a run, or a folder that `Model.save` wrote."""
+def load(folder: PathLike, *, device: str = "auto") -> Model:
+    """Open a run, or a folder that `Model.save` wrote, to predict on this device."""
     places: Sequence[Path] = Path(folder) / "model", Path(folder)
     home = next((place for place in places if (place / "model.json").is_file()), None)
     if home is None:
         cause = "holds no model" if Path(folder).exists() else "does not exist"
         raise TagsegError(f"{folder} {cause}. Name the folder that `tagseg fit -o` wrote.")
+    runtime = Runtime.choose(device)
     try:
         saved = json.loads((home / "model.json").read_text(encoding="utf-8"))
         if saved["format"] > FORMAT:
             raise TagsegError(f"{home} has model format {saved['format']}, from a newer tagseg. Upgrade tagseg.")
         settings = method_class(saved["method"])(**saved["settings"])
-        model = Model(saved["method"], settings, tuple(saved["classes"]), saved["background"], {})
+        model = Model(saved["method"], settings, tuple(saved["classes"]), saved["background"], {}, runtime)
         for name, facts in saved["stages"].items():
             data = (home / f"{name}.safetensors").read_bytes()
             if saved["checksums"][name] != model._checksum(data):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -76,8 +76,8 @@ class Prediction:
     boxes: Mapping[str, Box] = field(default_factory=dict)
     """Round the evidence for each class that may be in the photo."""
     source: Source | None = field(default=None, repr=False)
+    to_png: Callable[[Prediction], bytes] | None = field(default=None, repr=False)
+    """Draws it in a notebook."""
 
-    def _repr_png_(self) -> bytes:
-        from tagseg.io.overlay import overlay_png
-
-        return overlay_png(self)
+    def _repr_png_(self) -> bytes | None:
+        return self.to_png(self) if self.to_png else None

@@ -6,7 +6,7 @@ from PIL import Image
 from scipy.spatial.distance import pdist
 from skimage.color import rgb2lab
 
-from tagseg.io.overlay import SIDE, colours, draw_overlay, write_overlay
+from tagseg.io.overlay import SIDE, colours, draw_overlay, overlay_png, write_overlay
 from tagseg.types import Prediction
 
 
@@ -66,6 +66,6 @@ def test_a_prediction_shows_itself_upright(tmp_path):
     photo.paste("white", (0, 0, 300, 200))
     exif[0x0112] = 6
     photo.save(tmp_path / "a.jpg", exif=exif)
-    picture = Image.open(BytesIO(said(np.zeros((300, 400), np.uint8), source=tmp_path / "a.jpg")._repr_png_()))
+    picture = Image.open(BytesIO(overlay_png(said(np.zeros((300, 400), np.uint8), source=tmp_path / "a.jpg"))))
     assert picture.format == "PNG" and picture.width == 400
     assert picture.getpixel((10, 10))[0] < 10 and picture.getpixel((390, 10))[0] > 245

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+from tagseg.backbones.runtime import Runtime
 from tagseg.errors import TagsegError
 from tagseg.learning import trainer
 from tagseg.learning.trainer import seeded, train
@@ -20,7 +21,9 @@ def regress(*, stop=None, **options):
 
     with seeded(0):
         model = nn.Sequential(nn.Linear(3, 8), nn.Dropout(0.1), nn.Linear(8, 1))
-        losses = train(model, loss, **{"steps": 60, "what": "Testing", "rate": 0.03} | options)
+        losses = train(
+            model, loss, runtime=Runtime.choose(), **{"steps": 60, "what": "Testing", "rate": 0.03} | options
+        )
     return nn.utils.parameters_to_vector(model.parameters()), losses, next(calls)
 
 
@@ -48,7 +51,7 @@ def test_sgd_follows_the_papers_schedule_with_a_boosted_layer():
     model = nn.ModuleList(nn.Linear(1, 1, bias=False) for _ in range(2))
     nn.init.zeros_(model[0].weight), nn.init.zeros_(model[1].weight)
     options = {"steps": 6, "what": "Testing", "rate": 1.0, "decay": 0, "sgd": True, "boosts": {model[1]: 10}}
-    train(model, lambda: (model[0].weight + model[1].weight).sum(), **options)
+    train(model, lambda: (model[0].weight + model[1].weight).sum(), runtime=Runtime.choose(), **options)
     moved = sum(rate * (1 - 0.9**step) / 0.1 for step, rate in enumerate([1, 1, 0.1, 0.1, 0.01, 0.01], 1))
     assert [layer.weight.item() for layer in model] == pytest.approx([-moved, -10 * moved])
 

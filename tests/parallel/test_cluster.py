@@ -21,7 +21,7 @@ from tagseg.types import Prediction
 
 
 @pytest.fixture(scope="module")
-def spread():
+def executor():
     ray = pytest.importorskip("ray")
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("RAY_ADDRESS", raising=False)
@@ -48,7 +48,7 @@ def brightness_model(notes, fatal):
     return Model("fake", SimpleNamespace(load=load), ("red",), True, {"only": Stage("only", {})})
 
 
-def test_the_masks_are_the_same_though_a_worker_is_killed(spread, tmp_path, monkeypatch):
+def test_the_masks_are_the_same_though_a_worker_is_killed(executor, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "WORKER_CORES", 1)
     (tmp_path / "photos").mkdir()
     for k in range(60):
@@ -64,7 +64,7 @@ def test_the_masks_are_the_same_though_a_worker_is_killed(spread, tmp_path, monk
     assert len(loaded_in) == len(set(loaded_in)) >= 3
 
 
-def test_results_come_in_order_a_window_at_a_time_until_an_error_comes_as_itself(spread, monkeypatch):
+def test_results_come_in_order_a_window_at_a_time_until_an_error_comes_as_itself(executor, monkeypatch):
     monkeypatch.setattr(cluster, "WINDOW", 40)
     taken = []
 
@@ -78,21 +78,21 @@ def test_results_come_in_order_a_window_at_a_time_until_an_error_comes_as_itself
             raise PhotoError("30.jpg is empty.")
         return sum(batch)
 
-    results = spread(work, batches())
+    results = executor(work, batches())
     assert next(results) == 0 and len(taken) == 20
     assert [next(results) for _ in range(29)] == list(range(2, 60, 2))
     with pytest.raises(PhotoError, match=r"^30\.jpg is empty\.$"):
         next(results)
-    assert list(spread(work, [])) == []
+    assert list(executor(work, [])) == []
 
 
-def test_a_worker_that_always_dies_ends_the_job_with_a_message(spread, monkeypatch):
+def test_a_worker_that_always_dies_ends_the_job_with_a_message(executor, monkeypatch):
     monkeypatch.setattr(cluster, "RETRIES", 0)
     with pytest.raises(TagsegError, match="keep dying"):
-        list(spread(lambda _: os._exit(1), [[1]]))
+        list(executor(lambda _: os._exit(1), [[1]]))
 
 
-def test_another_process_joins_the_cluster_at_ray_address(spread):
+def test_another_process_joins_the_cluster_at_ray_address(executor):
     import ray
 
     code = "import ray; from tagseg.parallel.cluster import connect; connect(); print(ray.nodes()[0]['NodeID'])"
@@ -101,7 +101,7 @@ def test_another_process_joins_the_cluster_at_ray_address(spread):
     assert joined.stdout.strip() == ray.nodes()[0]["NodeID"], joined.stderr
 
 
-def test_a_cluster_of_our_own_keeps_to_loopback_and_has_no_process_that_reports_usage(spread):
+def test_a_cluster_of_our_own_keeps_to_loopback_and_has_no_process_that_reports_usage(executor):
     import ray
 
     assert ray.nodes()[0]["NodeManagerAddress"] == "127.0.0.1"

@@ -7,6 +7,7 @@ import torch
 from tagseg.backbones.scene import Scene
 from tagseg.learning.sampling import balanced_rows
 from tagseg.ops.pamr import refine
+from tagseg.types import CONFIRMED, DENIED
 from tagseg.weak.affinity import LANDMARKS, Affinity, stretch
 from tagseg.weak.prediction import constrain, evidence_box, expected_iou, to_prediction
 
@@ -65,6 +66,27 @@ def test_a_prediction_has_the_photos_size_and_the_labels_numbers(width, classes,
     assert said.areas == {"background": 0.5, labels[-1]: 0.5}
     assert said.boxes == {labels[-1]: (width // 2, 0, width, width // 2)}
     assert said.quality == 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "live", "tags", "painted"),
+    [
+        (("background", "a", "b"), [0, 1], [DENIED, CONFIRMED], 0),
+        (("background", "a", "b"), [2, 1], [DENIED, DENIED], 0),
+        (("a", "b", "c"), [0, 1], [DENIED, DENIED, CONFIRMED], 2),
+    ],
+)
+def test_decided_tags_stand_whatever_a_method_says(labels, live, tags, painted):
+    scene, probabilities = Scene(np.zeros((4, 4, 3), np.uint8), tags=np.array(tags)), torch.eye(2)[1].view(2, 1, 1)
+    said = to_prediction(scene, probabilities, live, labels=labels, scores=np.full(len(tags), 0.5))
+    assert (said.mask == painted).all()
+    assert list(said.scores.values()) == [tag == CONFIRMED for tag in tags]
+
+
+def test_a_prediction_shows_itself_in_a_notebook():
+    scene = Scene(np.zeros((4, 4, 3), np.uint8))
+    said = to_prediction(scene, torch.ones(1, 1, 1), [1], labels=("background", "a"), scores=np.ones(1))
+    assert said._repr_png_().startswith(b"\x89PNG")
 
 
 def test_a_sample_keeps_rare_classes_whole_and_shares_out_the_rest():

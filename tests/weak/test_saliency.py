@@ -3,6 +3,7 @@ import pytest
 import torch
 from PIL import Image
 
+from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import quantise
 from tagseg.errors import TagsegError
 from tagseg.types import Photo
@@ -20,13 +21,13 @@ def test_attention_on_one_patch_spreads_over_its_object():
     attention = np.ones(thing.shape)
     attention[3, 4] = 100
     features = features_of(np.eye(16)[thing.astype(int)] + random.normal(0, 0.05, (8, 10, 16)), attention)
-    assert (saliency_cut(saliency(features, affinity(features))).numpy() == thing).all()
+    assert (saliency_cut(saliency(features, affinity(features, Runtime.choose()))).numpy() == thing).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 7), (5, 5)])
 def test_a_blank_photo_has_finite_saliency(shape):
     features = features_of(np.ones((*shape, 4)), np.ones(shape))
-    assert saliency(features, affinity(features)).isfinite().all()
+    assert saliency(features, affinity(features, Runtime.choose())).isfinite().all()
 
 
 def test_flat_maps_are_all_or_nothing():

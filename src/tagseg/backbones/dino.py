@@ -1,6 +1,6 @@
 """DINOv2 with registers: patch features and the class token's attention."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,12 +10,12 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from tagseg.backbones.runtime import Network, compile_network, loaded_once
+from tagseg.backbones.runtime import Network, Runtime, compile_network, loaded_once
 from tagseg.backbones.scene import Scene, by_shape, quantise
 from tagseg.backbones.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
 from tagseg.backbones.weights import DINO
 from tagseg.parallel.threads import once
-from tagseg.types import Array, Arrays
+from tagseg.types import Arrays
 
 PATCH = 14
 EXTRA_TOKENS = 5
@@ -52,17 +52,17 @@ class DinoNetwork(nn.Module):
         )
         self.norm = layer_norm(read, "layernorm")
 
-    def embed(self, pixels: Tensor, places: Tensor) -> Tensor:
+    def embed(self, pixels: Tensor, position_embedding: Tensor) -> Tensor:
         """(batch, 5 + patches, width) tokens from (batch, 14 rows, 14 columns, 3) RGB in 0..255 and `positions`."""
         x = (pixels.float() - self.mean) / self.std
         batch, height, width, _ = x.shape
         x = x.reshape(batch, height // PATCH, PATCH, width // PATCH, PATCH * 3).transpose(2, 3)
-        x = self.project(x.reshape(batch, -1, PATCH * PATCH * 3)) + places
+        x = self.project(x.reshape(batch, -1, PATCH * PATCH * 3)) + position_embedding
         return torch.cat([self.extra.expand(batch, -1, -1), x], 1)
 
-    def forward(self, pixels: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, pixels: Tensor, position_embedding: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Patches (batch, patches, width), the class token, and its attention (batch, patches, heads)."""
-        x = self.embed(pixels, places)
+        x = self.embed(pixels, position_embedding)
         *blocks, last = self.blocks
         for block in blocks:
             x = block(x)
@@ -87,11 +87,16 @@ def positions(size: str, rows: int, columns: int) -> Tensor:
     return resized.flatten(2).transpose(1, 2).contiguous()
 
 
+def compile_dino(key: str, build: Callable[[], nn.Module], size: str, runtime: Runtime) -> Network:
+    """A module that takes `DinoNetwork`'s inputs, as a network that needs only the pixels."""
+    example = {"pixels": torch.zeros(1, 2 * PATCH, 3 * PATCH, 3, dtype=torch.uint8), "positions": positions(size, 2, 3)}
+    network = compile_network(key, build, example, {"pixels": (0, 1, 2), "positions": (1,)}, runtime)
+    return lambda pixels: network(pixels, positions(size, pixels.shape[1] // PATCH, pixels.shape[2] // PATCH).numpy())
+
+
 @loaded_once
-def _network(size: str) -> Network:
-    example = {"pixels": torch.zeros(1, 2 * PATCH, 3 * PATCH, 3, dtype=torch.uint8), "places": positions(size, 2, 3)}
-    free_axes = {"pixels": (0, 1, 2), "places": (1,)}
-    return compile_network(f"{DINO[size].key}-2", lambda: DinoNetwork(size), example, free_axes)
+def _network(size: str, runtime: Runtime) -> Network:
+    return compile_dino(f"{DINO[size].key}-2", lambda: DinoNetwork(size), size, runtime)
 
 
 def to_tiles(picture: Tensor, zoom: int) -> Tensor:
@@ -126,7 +131,8 @@ class Dino:
         grids, side, count = [scene.grid(self.patches) for scene in scenes], PATCH * self.zoom, self.zoom**2
         pictures = (scene.pixels(w * side, h * side) for scene, (h, w) in zip(scenes, grids, strict=True))
         tiles = [tile for picture in pictures for tile in to_tiles(torch.from_numpy(picture), self.zoom).numpy()]
-        outputs, results = by_shape(self._run, tiles), []
+        runtime, results = scenes[0].runtime, []
+        outputs = by_shape(_network(self.size, runtime), tiles, runtime.batch)
         for index, grid in enumerate(grids):
             own = outputs[index * count : (index + 1) * count]
             patches, tokens, attention = (torch.from_numpy(np.stack(part)) for part in zip(*own, strict=True))
@@ -134,10 +140,6 @@ class Dino:
             attended = from_tiles(attention, self.zoom, *grid).contiguous().numpy()
             results.append({"patches": values, "step": step, "token": tokens.mean(0).numpy(), "attention": attended})
         return results
-
-    def _run(self, pixels: Array) -> list[Array]:
-        places = positions(self.size, pixels.shape[1] // PATCH, pixels.shape[2] // PATCH)
-        return _network(self.size)(pixels, places.numpy())
 
 
 def patch_features(features: Arrays) -> Tensor:

@@ -30,7 +30,7 @@ def enlarged(maps: Tensor, size: Tensor) -> Tensor:
     return nn.functional.interpolate(maps[None], traced, mode="bilinear")[0]
 
 
-class Places(nn.Module):
+class PositionEmbedding(nn.Module):
     """DINOv2's `positions`, for a (2,) grid."""
 
     def __init__(self, size: str) -> None:

@@ -1,4 +1,6 @@
-"""Runs a frozen torch network on the fastest runtime at hand: torch on CUDA, else OpenVINO."""
+"""Where networks run and in what precision. A frozen one runs on OpenVINO on a CPU, and on torch elsewhere."""
+
+from __future__ import annotations
 
 import gc
 import os
@@ -6,12 +8,15 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
 
+from tagseg.errors import TagsegError
 from tagseg.io.atomic import new_file
 from tagseg.parallel.threads import CORES, F, once
 from tagseg.types import Array
@@ -19,14 +24,57 @@ from tagseg.types import Array
 Network: TypeAlias = Callable[..., list[Array]]
 """Arrays in, float32 arrays out. Safe to call from several threads."""
 
-DEVICE = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
-BATCH = 32 if DEVICE.type == "cuda" else 1
-"""Photos that one thread takes at a time."""
-CPU_BF16 = torch.cpu._is_avx512_bf16_supported() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-HOST_FLOAT = torch.bfloat16 if CPU_BF16 and DEVICE.type == "cpu" else torch.float32
-"""What `mixed_precision` computes in for tensors on the CPU."""
+DEVICES = "auto", "cpu", "cuda", "mps"
 
 _LOADERS: list[Any] = []
+_COMPILING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """How one process computes. It is pickled as what was asked for, so that a worker finds its own hardware."""
+
+    device: torch.device
+    precision: torch.dtype = torch.float32
+    batch: int = 1
+    """Photos that one thread takes at a time."""
+    asked: str = "cpu"
+
+    @classmethod
+    def choose(cls, device: str = "auto") -> Runtime:
+        """The fastest way to use one of `DEVICES`. `auto` is CUDA if there is any, and else the CPU."""
+        if device not in DEVICES:
+            raise TagsegError(f"There is no device {device!r}. Choose from {', '.join(DEVICES)}.")
+        if device == "cpu" or (device == "auto" and not torch.cuda.is_available()):
+            return cls(torch.device("cpu"), torch.bfloat16 if _cpu_has_bfloat16() else torch.float32, 1, device)
+        if device == "mps" and torch.backends.mps.is_available():
+            return cls(torch.device("mps"), torch.float32, 8, device)
+        index = int(os.environ.get("LOCAL_RANK", 0))  # torchrun gives each of its processes one.
+        if device != "mps" and index < torch.cuda.device_count():
+            half = torch.bfloat16 if torch.cuda.get_device_capability(index) >= (8, 0) else torch.float16
+            return cls(torch.device("cuda", index), half, 32, device)
+        raise TagsegError(
+            f"torch {torch.__version__} finds no {'mps' if device == 'mps' else f'cuda:{index}'} device on this "
+            "machine. Use --device cpu, or check the GPU's driver and that this build of torch supports it."
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Runtime.choose, (self.asked,)
+
+    @property
+    def key(self) -> str:
+        """Differs between runtimes whose features differ."""
+        return f"{self.device.type}-{str(self.precision).removeprefix('torch.')}"
+
+    @property
+    def host(self) -> Runtime:
+        """For the tensors that stay on the CPU."""
+        return self if self.device.type == "cpu" else Runtime(torch.device("cpu"))
+
+    def autocast(self) -> torch.autocast:
+        """Compute in `precision`."""
+        half = self.precision != torch.float32
+        return torch.autocast(self.device.type, self.precision) if half else torch.autocast("cpu", enabled=False)
 
 
 def loaded_once(load: F) -> F:
@@ -36,17 +84,10 @@ def loaded_once(load: F) -> F:
 
 
 def release() -> None:
-    """Drop the loaded networks, so that a fit holds one large one at a time."""
+    """Drop the loaded networks, so that a fit holds one large one at a time. A thread that is using one keeps it."""
     for loader in _LOADERS:
         loader.cache_clear()
     gc.collect()
-
-
-def mixed_precision() -> torch.autocast:
-    """Sixteen-bit arithmetic where the hardware has it."""
-    if DEVICE.type == "cuda":
-        return torch.autocast("cuda", torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16)
-    return torch.autocast("cpu", torch.bfloat16, enabled=CPU_BF16)
 
 
 def to_onnx(
@@ -76,53 +117,79 @@ def compile_network(
     build: Callable[[], nn.Module],
     example: Mapping[str, Tensor],
     free_axes: Mapping[str, Sequence[int]],
+    runtime: Runtime,
 ) -> Network:
     """The network that `build` makes, whose forward returns a tuple. `key` names its graph on disk."""
-    if DEVICE.type == "cuda":
-        return torch_network(build())
+    with _COMPILING:  # Neither tracing nor the lazy imports of transformers are safe in two threads.
+        if runtime.device.type == "cpu":
+            network = _traced_network(key, lambda path: to_onnx(build(), path, example, free_axes), runtime)
+        else:
+            network = torch_network(build(), runtime)
+        # Two threads that first read an OpenVINO result together deadlock, on the GIL and a C++ static's guard.
+        network(*(x.numpy() for x in example.values()))
+    return network
+
+
+def torch_network(module: nn.Module, runtime: Runtime) -> Network:
+    """The module as it is, on the runtime's device."""
+    module = module.to(runtime.device).eval()
+
+    def run(*inputs: Array) -> list[Array]:
+        with torch.inference_mode(), runtime.autocast():
+            return [y.float().cpu().numpy() for y in module(*(torch.tensor(x, device=runtime.device) for x in inputs))]
+
+    return run
+
+
+def _traced_network(key: str, trace: Callable[[Path], None], runtime: Runtime) -> Network:
     from huggingface_hub import cached_assets_path
 
     graph = cached_assets_path("tagseg", "graphs") / f"{key}.onnx"
     if graph.exists():
         try:
-            return _openvino_network(graph)
+            return _openvino_network(graph, runtime)
         except RuntimeError:
             pass  # A damaged graph is traced again.
     with new_file(graph) as draft:
-        to_onnx(build(), draft, example, free_axes)
-    return _openvino_network(graph)
+        trace(draft)
+    return _openvino_network(graph, runtime)
 
 
-def torch_network(module: nn.Module) -> Network:
-    """The module as it is, on `DEVICE`."""
-    module = module.to(DEVICE).eval()
-
-    def run(*inputs: Array) -> list[Array]:
-        with torch.inference_mode(), mixed_precision():
-            return [y.float().cpu().numpy() for y in module(*(torch.tensor(x, device=DEVICE) for x in inputs))]
-
-    return run
-
-
-def _import_openvino() -> Any:
-    """OpenVINO without its converter, the one part of it that sends usage events when imported."""
+@once
+def _openvino() -> Any:
+    """OpenVINO. Its converter sends usage events when imported, so it is left until the user's own code asks for it."""
     converter = "openvino.tools.ovc"
-    if "openvino" not in sys.modules:
-        sys.modules[converter] = None  # type: ignore[assignment]
-        try:
-            import openvino
-        finally:
-            del sys.modules[converter]
-    import openvino
+    if "openvino" in sys.modules:
+        return import_module("openvino")
+    sys.modules[converter] = None  # type: ignore[assignment]
+    try:
+        openvino = import_module("openvino")
+    finally:
+        del sys.modules[converter]
 
+    def on_demand(name: str) -> Any:
+        if name != "convert_model":
+            raise AttributeError(f"module 'openvino' has no attribute {name!r}")
+        return import_module(converter).convert_model
+
+    vars(openvino)["__getattr__"] = on_demand
     return openvino
 
 
-def _openvino_network(graph: Path) -> Network:
-    options = {"NUM_STREAMS": CORES, "INFERENCE_NUM_THREADS": CORES, "ENABLE_CPU_PINNING": False}
-    options["INFERENCE_PRECISION_HINT"] = "bf16" if CPU_BF16 else "f32"  # type: ignore[assignment]
-    compiled = _import_openvino().Core().compile_model(str(graph), "CPU", options)
-    local = threading.local()
+@once
+def _cpu_has_bfloat16() -> bool:
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return wide and "BF16" in _openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def _openvino_network(graph: Path, runtime: Runtime) -> Network:
+    options = {
+        "NUM_STREAMS": CORES,
+        "INFERENCE_NUM_THREADS": CORES,
+        "ENABLE_CPU_PINNING": False,
+        "INFERENCE_PRECISION_HINT": "bf16" if runtime.precision == torch.bfloat16 else "f32",
+    }
+    compiled, local = _openvino().Core().compile_model(str(graph), "CPU", options), threading.local()
 
     def run(*inputs: Array) -> list[Array]:
         if not hasattr(local, "request"):

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from tagseg.backbones.dino import IMAGENET_MEAN, IMAGENET_STD
-from tagseg.backbones.runtime import Network, compile_network, loaded_once
+from tagseg.backbones.runtime import Network, Runtime, compile_network, loaded_once
 from tagseg.backbones.scene import Scene, quantise
 from tagseg.backbones.weights import SAM
 from tagseg.types import Array, Arrays
@@ -28,10 +28,10 @@ def _model(side: int) -> Any:
     stored = json.loads(SAM.file("config.json").read_text())
     stored["prompt_encoder_config"]["image_size"] = side
     parts = {name: stored[name] for name in ("vision_config", "prompt_encoder_config", "mask_decoder_config")}
-    with torch.random.fork_rng():
+    with torch.device("meta"):  # Random weights would draw on the generator of a fit in another thread.
         model = Sam2Model(Sam2Config(**parts))
     weights = load_file(SAM.file())
-    model.load_state_dict({name: weights[name] for name in model.state_dict()})
+    model.load_state_dict({name: weights[name] for name in model.state_dict()}, assign=True)
     return model.eval()
 
 
@@ -40,8 +40,9 @@ class _Encoder(nn.Module):
         super().__init__()
         self.sam = _model(side)
         # OpenVINO takes 20 s to fold the resizing of the position embedding, so the graph gets its result.
-        places = self.sam.vision_encoder.backbone._get_pos_embed((side // 4, side // 4)).detach()
-        self.sam.vision_encoder.backbone._get_pos_embed = lambda _: places
+        backbone = self.sam.vision_encoder.backbone
+        self.position_embedding = nn.Buffer(backbone._get_pos_embed((side // 4, side // 4)).detach())
+        backbone._get_pos_embed = lambda _: self.position_embedding
         self.mean, self.std = nn.Buffer(torch.tensor(IMAGENET_MEAN)), nn.Buffer(torch.tensor(IMAGENET_STD))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
@@ -57,29 +58,29 @@ class _Decoder(nn.Module):
         super().__init__()
         sam = _model(side)
         self.prompts, self.decoder = sam.prompt_encoder, sam.mask_decoder
-        self.places = nn.Parameter(sam.get_image_wide_positional_embeddings())
+        self.position_embedding = nn.Parameter(sam.get_image_wide_positional_embeddings())
 
     def forward(
         self, fine: Tensor, middle: Tensor, coarse: Tensor, points: Tensor, kinds: Tensor
     ) -> tuple[Tensor, ...]:
         sparse, dense = self.prompts(points, kinds, None, None)
         fine, middle, coarse = (x.permute(0, 3, 1, 2) for x in (fine, middle, coarse))
-        masks, confidence, _, _ = self.decoder(coarse, self.places, sparse, dense, True, [fine, middle])
+        masks, confidence, _, _ = self.decoder(coarse, self.position_embedding, sparse, dense, True, [fine, middle])
         return masks[0, 0], confidence[0, 0]
 
 
 @loaded_once
-def _encoder(side: int) -> Network:
+def _encoder(side: int, runtime: Runtime) -> Network:
     example = {"pixels": torch.zeros(1, side, side, 3, dtype=torch.uint8)}
-    return compile_network(f"{SAM.key}-{side}-encoder-2", lambda: _Encoder(side), example, {})
+    return compile_network(f"{SAM.key}-{side}-encoder-2", lambda: _Encoder(side), example, {}, runtime)
 
 
 @loaded_once
-def _decoder(side: int) -> Network:
+def _decoder(side: int, runtime: Runtime) -> Network:
     example = {name: torch.zeros(1, side // step, side // step, width) for name, (step, width) in LEVELS.items()}
     example |= {"points": torch.zeros(1, 1, 3, 2), "kinds": torch.zeros(1, 1, 3, dtype=torch.int64)}
     free_axes = {"points": (2,), "kinds": (2,)}
-    return compile_network(f"{SAM.key}-{side}-decoder-1", lambda: _Decoder(side), example, free_axes)
+    return compile_network(f"{SAM.key}-{side}-decoder-1", lambda: _Decoder(side), example, free_axes, runtime)
 
 
 @dataclass(frozen=True)
@@ -99,20 +100,21 @@ class Sam:
         results: list[Arrays] = [{} for _ in scenes]
         side, (top, left) = self.side, (steps * self.side // 2 for steps in self.window)
         pictures = (scene.pixels(side * self.zoom, side * self.zoom) for scene in scenes)
-        maps = _encoder(side)(np.stack([picture[top : top + side, left : left + side] for picture in pictures]))
+        maps = _encoder(side, scenes[0].runtime)(np.stack([x[top : top + side, left : left + side] for x in pictures]))
         for name, batch in zip(LEVELS, maps, strict=True):
             for features, values in zip(results, batch, strict=True):
                 features[name], features[f"{name}_step"] = quantise(values)
         return results
 
-    def outlines(self, features: Arrays, prompts: Sequence[Array]) -> tuple[Array, Array]:
+    def outlines(self, scene: Scene, prompts: Sequence[Array]) -> tuple[Array, Array]:
         """Three guesses for each prompt: logits (prompts, 3, side / 4, side / 4), and SAM's confidence (prompts, 3).
 
         A prompt is (points, 3): x and y from 0 to 1, and the point's kind.
         """
+        features = scene.features(self)
         maps = [(features[name] * features[f"{name}_step"])[None] for name in LEVELS]
         guesses = [
-            _decoder(self.side)(
+            _decoder(self.side, scene.runtime)(
                 *maps,
                 (prompt[None, None, :, :2] * self.side - 0.5).astype(np.float32),
                 prompt[None, None, :, 2].astype(np.int64),

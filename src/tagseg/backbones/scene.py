@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from tagseg.backbones.cache import Cache
-from tagseg.backbones.runtime import BATCH
+from tagseg.backbones.runtime import Runtime
 from tagseg.errors import PhotoError
 from tagseg.io.photos import photo_size, read_photo
 from tagseg.types import Array, Arrays, Source
@@ -41,14 +41,17 @@ class Scene:
         source: Source,
         *,
         tags: Array | None = None,
-        belief: Array | None = None,
+        posterior: Array | None = None,
         cache: Cache | None = None,
+        runtime: Runtime | None = None,
     ) -> None:
         self.source = source
         self.tags = tags
         """(classes,) as in `Dataset.tags`, or None for a photo whose tags are unknown."""
-        self.belief = belief
+        self.posterior = posterior
         """(classes,) probabilities of presence, where a fit has already weighed this photo's tags."""
+        self.runtime = runtime or Runtime.choose()
+        """What encodes it. The scenes of a batch have the same one."""
         self._cache = cache if isinstance(source, str | Path) else None
         self._decoded: dict[int, Image.Image] = {}
         self._features: dict[str, Arrays] = {}
@@ -89,23 +92,27 @@ def encode(scenes: Sequence[Scene], encoder: Encoder) -> list[Arrays]:
     """Each scene's features. Those that neither the scene nor the cache holds are encoded as one batch."""
     key = encoder.key
     for scene in scenes:
-        if key not in scene._features and scene._cache and (found := scene._cache.get(key, scene.digest)):
+        if key not in scene._features and scene._cache and (found := scene._cache.get(*_entry(scene, key))):
             scene._features[key] = found
     if missing := [scene for scene in scenes if key not in scene._features]:
         for scene, features in zip(missing, encoder.encode(missing), strict=True):
             scene._features[key] = features
             if scene._cache:
-                scene._cache.put(key, scene.digest, features)
+                scene._cache.put(*_entry(scene, key), features)
     return [scene._features[key] for scene in scenes]
 
 
-def by_shape(run: Callable[[Array], list[Array]], inputs: Sequence[Array]) -> list[list[Array]]:
+def _entry(scene: Scene, key: str) -> tuple[str, str]:
+    return f"{key}-{scene.runtime.key}", scene.digest
+
+
+def by_shape(run: Callable[[Array], list[Array]], inputs: Sequence[Array], batch: int) -> list[list[Array]]:
     """Each input's outputs, with the inputs of one shape run in batches."""
     groups = defaultdict(list)
     for index, x in enumerate(inputs):
         groups[x.shape].append(index)
     results: dict[int, list[Array]] = {}
-    for indices in (group[at : at + BATCH] for group in groups.values() for at in range(0, len(group), BATCH)):
+    for indices in (group[at : at + batch] for group in groups.values() for at in range(0, len(group), batch)):
         outputs = run(np.stack([inputs[index] for index in indices]))
         results.update({index: [y[row] for y in outputs] for row, index in enumerate(indices)})
     return [results[index] for index in range(len(inputs))]

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from tagseg.backbones.runtime import DEVICE, Network, compile_network, loaded_once, mixed_precision
+from tagseg.backbones.runtime import Network, Runtime, compile_network, loaded_once
 from tagseg.backbones.scene import Scene, quantise
 from tagseg.backbones.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
 from tagseg.backbones.weights import SIGLIP
@@ -44,7 +44,7 @@ class _Vision(nn.Module):
         at = "vision_model"
         weight = _read(f"{at}.embeddings.patch_embedding.weight").permute(0, 2, 3, 1).flatten(1)
         self.project = linear(weight, _read(f"{at}.embeddings.patch_embedding.bias"))
-        self.places = nn.Parameter(_read(f"{at}.embeddings.position_embedding.weight"))
+        self.position_embedding = nn.Parameter(_read(f"{at}.embeddings.position_embedding.weight"))
         blocks = (_block(_read, f"{at}.encoder.layers.{index}") for index in range(DEPTH))
         self.tower = nn.Sequential(*blocks, layer_norm(_read, f"{at}.post_layernorm"))
         weights, biases = (_read(f"{at}.head.attention.in_proj_{part}").chunk(3) for part in ("weight", "bias"))
@@ -58,7 +58,7 @@ class _Vision(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         x = (pixels.float() / 127.5 - 1).reshape(-1, SIDE, PATCH, SIDE, PATCH * 3).transpose(2, 3)
-        x = self.tower(self.project(x.reshape(-1, SIDE * SIDE, PATCH * PATCH * 3)) + self.places)
+        x = self.tower(self.project(x.reshape(-1, SIDE * SIDE, PATCH * PATCH * 3)) + self.position_embedding)
         values = self.value(x)
         pooled = (self.attend(x).softmax(1)[..., None] * values.unflatten(-1, (-1, HEAD_WIDTH))).sum(1)
         x = self.out(torch.cat([pooled.flatten(1)[:, None], values], 1))
@@ -67,9 +67,9 @@ class _Vision(nn.Module):
 
 
 @loaded_once
-def _network() -> Network:
+def _network(runtime: Runtime) -> Network:
     example = {"pixels": torch.zeros(1, SIDE * PATCH, SIDE * PATCH, 3, dtype=torch.uint8)}
-    return compile_network(f"{SIGLIP.key}-2", _Vision, example, {})
+    return compile_network(f"{SIGLIP.key}-2", _Vision, example, {}, runtime)
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,8 @@ class Siglip:
         return SIGLIP.key
 
     def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
-        patches, wholes = _network()(np.stack([scene.pixels(SIDE * PATCH, SIDE * PATCH) for scene in scenes]))
+        pixels = np.stack([scene.pixels(SIDE * PATCH, SIDE * PATCH) for scene in scenes])
+        patches, wholes = _network(scenes[0].runtime)(pixels)
         return [
             dict(zip(("patches", "step"), quantise(own.reshape(SIDE, SIDE, -1)), strict=True), whole=whole.copy())
             for own, whole in zip(patches, wholes, strict=True)
@@ -89,7 +90,7 @@ class Siglip:
 
 
 @torch.inference_mode()
-def embed_names(names: Sequence[str]) -> Tensor:
+def embed_names(names: Sequence[str], runtime: Runtime) -> Tensor:
     """(names, 768) unit vectors. One block is in memory at a time, and only the rows of the vocabulary in use."""
     from tokenizers import Tokenizer
 
@@ -101,10 +102,10 @@ def embed_names(names: Sequence[str]) -> Tensor:
     used, where = ids.unique(return_inverse=True)
     vocabulary = safe_open(SIGLIP.file(), "pt").get_slice("text_model.embeddings.token_embedding.weight")
     x = torch.cat([vocabulary[k : k + 1] for k in used.tolist()])[where]
-    x = (x + _read("text_model.embeddings.position_embedding.weight")).to(DEVICE)
+    x = (x + _read("text_model.embeddings.position_embedding.weight")).to(runtime.device)
     for index in range(DEPTH):
-        block = _block(_read, f"text_model.encoder.layers.{index}").to(DEVICE)
-        with mixed_precision():
+        block = _block(_read, f"text_model.encoder.layers.{index}").to(runtime.device)
+        with runtime.autocast():
             x = torch.cat([block(chunk) for chunk in x.split(32)])
     x = stacked(_read, "text_model.head")(layer_norm(_read, "text_model.final_layer_norm")(x[:, -1].float().cpu()))
     return F.normalize(F.normalize(x, dim=1).unflatten(0, (len(names), -1)).mean(1), dim=1)

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from tagseg.errors import TagsegError
 
 Classes = Annotated[Path | None, Option(metavar="FILE", help="Picks, orders and merges the classes.")]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where the networks run.")]
 Ray = Annotated[bool, Option("--ray", help="Encode and mask on a Ray cluster.")]
 
 
@@ -25,6 +26,7 @@ def command(
     masks: Annotated[Path | None, Option(metavar="PATH", help="True masks for some of the photos.")] = None,
     simple: Annotated[Path | None, Option(metavar="TAGS", help="stc: photos of one object each.")] = None,
     saliency: Annotated[Path | None, Option(metavar="DIR", help="stc: your own saliency maps.")] = None,
+    device: Device = "auto",
     ray: Ray = False,
 ) -> None:
     """Learn from tagged photos: a mask for each, a model, and the tags to fix."""
@@ -48,6 +50,7 @@ def command(
         masks=masks,
         simple=simple,
         saliency=saliency,
+        device=device,
         ray=ray,
     )
     if leads():

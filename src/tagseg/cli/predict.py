@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tagseg.cli.fit import Classes, Ray, counted
+from tagseg.cli.fit import Classes, Device, Ray, counted
 
 
 def command(
@@ -16,12 +16,13 @@ def command(
     classes: Classes = None,
     stage: Annotated[str | None, Option(metavar="NAME", help="An earlier stage of the fit.")] = None,
     overlay: Annotated[bool, Option("--overlay", help="Also draw each mask over its photo.")] = False,
+    device: Device = "auto",
     ray: Ray = False,
 ) -> None:
     """Mask new photos."""
     from tagseg.api import predict
 
-    done = predict(run, photos, out, tags=tags, classes=classes, stage=stage, overlay=overlay, ray=ray)
+    done = predict(run, photos, out, tags=tags, classes=classes, stage=stage, overlay=overlay, device=device, ray=ray)
     print(f"Wrote {counted(done.masks, 'mask')} to {out}, with scores in {out / 'photos.csv'}.")
     if done.blank:
         print(f"Found no class in {counted(done.blank, 'photo')}, left as all background.")

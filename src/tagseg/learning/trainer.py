@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, OneCycleLR
 
-from tagseg.backbones.runtime import DEVICE, mixed_precision
+from tagseg.backbones.runtime import Runtime
 from tagseg.errors import TagsegError
 from tagseg.io.atomic import new_file
 from tagseg.parallel import ranks
@@ -22,12 +23,13 @@ log = logging.getLogger("tagseg")
 
 SAVE_SECONDS = 20.0
 """The most work that a kill can cost."""
+_SEEDING = RLock()
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed torch for this block, and leave the caller's random state as it was."""
-    with torch.random.fork_rng([torch.cuda.current_device()] if DEVICE.type == "cuda" else []):
+    """Seed torch for this block, and leave the caller's random state as it was. Threads take turns."""
+    with _SEEDING, torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_initialized() else []):
         torch.manual_seed(seed)
         yield
 
@@ -36,6 +38,7 @@ def train(
     model: nn.Module,
     loss: Callable[[], Tensor],
     *,
+    runtime: Runtime,
     steps: int,
     what: str,
     rate: float = 3e-3,
@@ -55,18 +58,19 @@ def train(
     """
     parameters = [p for p in model.parameters() if p.requires_grad]
     optimiser, schedule = _optimiser(parameters, boosts or {}, steps, rate, decay, sgd)
-    scaler = torch.amp.GradScaler(enabled=mixed_precision().fast_dtype == torch.float16)
+    runtime = runtime.host if parameters[0].is_cpu else runtime
+    scaler = torch.amp.GradScaler(enabled=runtime.precision == torch.float16)
     parts = {"model": model, "optimiser": optimiser, "schedule": schedule, "scaler": scaler}
     losses = torch.zeros(steps, device=parameters[0].device)
     first = _resume(checkpoint, parts, losses, what) if checkpoint and checkpoint.exists() else 0
     if shared:
         ranks.average(parameters)
-    saves, saved = not shared or ranks.join()[0] == 0, time.monotonic()
+    saves, saved = not shared or ranks.place()[0] == 0, time.monotonic()
 
     model.train()
     for step in track(range(first, steps), what):
         optimiser.zero_grad()
-        with mixed_precision():
+        with runtime.autocast():
             value = loss()
         scaler.scale(value).backward()
         losses[step] = value.detach()
@@ -106,7 +110,7 @@ def _check(parameters: list[nn.Parameter], what: str, rate: float) -> None:
 def _save(path: Path, parts: Mapping[str, Any], losses: Tensor) -> None:
     state = {name: part.state_dict() for name, part in parts.items()}
     state |= {"losses": losses, "random": torch.get_rng_state()}
-    if DEVICE.type == "cuda":
+    if losses.is_cuda:
         state["cuda random"] = torch.cuda.get_rng_state()
     with new_file(path) as draft, draft.open("wb") as file:
         torch.save(state, file)
@@ -123,7 +127,7 @@ def _resume(path: Path, parts: Mapping[str, Any], losses: Tensor, what: str) -> 
         if state[name]:  # A scaler that was off has no state.
             part.load_state_dict(state[name])
     torch.set_rng_state(state["random"])
-    if DEVICE.type == "cuda" and "cuda random" in state:
+    if losses.is_cuda and "cuda random" in state:
         torch.cuda.set_rng_state(state["cuda random"])
     done = len(state["losses"])
     losses[:done] = state["losses"]

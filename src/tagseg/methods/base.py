@@ -4,20 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 from torch import nn
 
 from tagseg.backbones.cache import Cache
-from tagseg.backbones.runtime import BATCH
+from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import Encoder, Scene, encode
+from tagseg.errors import TagsegError
 from tagseg.parallel.progress import track
-from tagseg.parallel.threads import in_threads
-from tagseg.types import BACKGROUND, Array, Arrays, Dataset, Prediction
+from tagseg.parallel.threads import Executor, in_threads
+from tagseg.types import BACKGROUND, Array, Arrays, Dataset, PathLike, Prediction
 
-Spread: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-"""The ordered `map` that runs encoding and masking: threads, or a Ray cluster."""
+Extra: TypeAlias = Dataset | Path
+"""An input of one method's own: more photos with the same classes, or a file or folder that it opens itself."""
+ReadExtra: TypeAlias = Callable[[PathLike, Dataset, PathLike | None], Extra]
+"""From the path that the user gave, the tagged photos, and the classes file if there is one."""
+Rule: TypeAlias = tuple[str, bool, str]
+"""A setting's name, whether its value will do, and what it must be."""
 
 
 class TrueMask(Protocol):
@@ -39,44 +45,49 @@ class Job:
     cache: Cache | None = None
     masks: Mapping[int, TrueMask] = field(default_factory=dict)
     """By row of `dataset`."""
-    simple: Dataset | None = None
-    """With the same classes as `dataset`."""
-    saliency: Path | None = None
-    spread: Spread = in_threads
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """Those of `Method.extras` that the user gave, read."""
+    executor: Executor = in_threads
+    runtime: Runtime = field(default_factory=Runtime.choose)
 
     @property
     def labels(self) -> tuple[str, ...]:
         """What each mask value means."""
         return (BACKGROUND,) * self.background + self.dataset.classes
 
-    def scene(self, row: int, dataset: Dataset | None = None) -> Scene:
-        dataset = dataset or self.dataset
-        return Scene(dataset.photos[row].path, tags=dataset.tags[row], cache=self.cache)
+    def scene(self, row: int) -> Scene:
+        return Scene(self.dataset.photos[row].path, tags=self.dataset.tags[row], cache=self.cache, runtime=self.runtime)
 
-    def features(
-        self, encoder: Encoder, rows: Sequence[int] | Array, what: str, dataset: Dataset | None = None
-    ) -> Iterator[Arrays]:
+    def features(self, encoder: Encoder, rows: Sequence[int] | Array, what: str) -> Iterator[Arrays]:
         """Stream these photos' features, in order, under a progress bar named `what`."""
-        batches = ([self.scene(row, dataset) for row in rows[at : at + BATCH]] for at in range(0, len(rows), BATCH))
-        encoded = self.spread(lambda scenes: encode(scenes, encoder), batches)
+        size = self.runtime.batch
+        batches = ([self.scene(row) for row in rows[at : at + size]] for at in range(0, len(rows), size))
+        encoded = self.executor(lambda scenes: encode(scenes, encoder), batches)
         return track((features for batch in encoded for features in batch), what, len(rows))
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """A finished step of a fit: enough to predict with."""
+    """A finished step of a fit, as it is saved: enough to predict with."""
 
     name: str
     weights: Arrays
     facts: dict[str, Any] = field(default_factory=dict)
     """JSON values that prediction needs, or that explain what was learned."""
-    beliefs: Mapping[int, Array] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The stages, of which the last is the model, and what the fit found out about its own photos."""
+
+    stages: Sequence[Stage]
+    posteriors: Mapping[int, Array] = field(default_factory=dict)
     """By row: (classes,) probabilities of presence, from the photo's tags and from evidence that never saw them.
 
-    They come back as `Scene.belief` when the run's masks are made, and so decide the audit. Not saved.
+    They come back as `Scene.posterior` when the run's masks are made, and so decide the audit.
     """
     held_out: Mapping[int, Array] = field(default_factory=dict)
-    """By row: the same from that evidence alone, for the tags' precision and recall. Not saved."""
+    """By row: the same from that evidence alone, for the tags' precision and recall."""
     warnings: Sequence[str] = ()
     """What the user should know, in plain sentences."""
 
@@ -85,7 +96,7 @@ class Segmenter(Protocol):
     """A loaded stage."""
 
     def infer(self, scenes: Sequence[Scene]) -> list[Prediction]:
-        """Mask each scene, using its `belief` or else its `tags` if it has any. Safe to call from several threads."""
+        """Mask each scene, using its `posterior` or else its `tags` if it has any. Threads may share it."""
 
     def portable(self) -> nn.Module:
         """`infer` without tags, as a module on the CPU that traces to ONNX for photos of any size.
@@ -94,17 +105,35 @@ class Segmenter(Protocol):
         """
 
 
-class Method(Protocol):
+@dataclass(frozen=True)
+class Method:
     """A frozen dataclass of settings, each a bool, int, float or str, that `--set` can change."""
 
-    __dataclass_fields__: ClassVar[dict[str, Any]]
+    ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    """The least and the greatest value of some settings."""
+    extras: ClassVar[Mapping[str, ReadExtra]] = {}
+    """The inputs that only this method takes, by their keyword in `tagseg.fit`."""
+    needed_facts: ClassVar[Mapping[str, type]] = {}
+    """What `load` reads of a stage's facts."""
+
+    def __post_init__(self) -> None:
+        bounds = ((key, a <= getattr(self, key) <= b, f"from {a} to {b}") for key, (a, b) in self.ranges.items())
+        for name, holds, wanted in chain(bounds, self.rules()):
+            if not holds:
+                raise TagsegError(f"The setting {name} is {getattr(self, name)!r}, and must be {wanted}.")
+
+    def rules(self) -> Iterable[Rule]:
+        """What `ranges` cannot say."""
+        return ()
 
     @classmethod
     def presets(cls) -> Mapping[str, Self]:
         """Settings by name, `default` among them."""
+        raise NotImplementedError
 
-    def fit(self, job: Job) -> Iterator[Stage]:
-        """Learn. The last stage is the model."""
+    def fit(self, job: Job) -> Fitted:
+        raise NotImplementedError
 
-    def load(self, stage: Stage, classes: tuple[str, ...], background: bool) -> Segmenter:
+    def load(self, stage: Stage, classes: tuple[str, ...], background: bool, runtime: Runtime) -> Segmenter:
         """Make a saved stage ready to predict."""
+        raise NotImplementedError

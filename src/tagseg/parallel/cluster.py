@@ -8,13 +8,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from operator import length_hint
 from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from tagseg.errors import TagsegError
-from tagseg.parallel.threads import CORES, in_threads
+from tagseg.parallel.threads import CORES, Executor, in_threads
 
 WORKER_CORES = 4
 """A CPU worker's threads. They share one copy of the model."""
@@ -26,7 +27,7 @@ RETRIES = 3
 """How often a task is run again after its worker died."""
 
 
-def connect() -> Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]:
+def connect(*, gpus: bool = True) -> Executor:
     """Use the cluster that this process is in, or the one at `RAY_ADDRESS`, or else start one on this machine."""
     address = os.environ.get("RAY_ADDRESS") or "local"
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -38,7 +39,7 @@ def connect() -> Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]:
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     if not ray.is_initialized():
         _start() if address == "local" else _join(address)
-    return on_cluster
+    return partial(on_cluster, gpus=gpus)
 
 
 def _start() -> None:
@@ -117,13 +118,13 @@ class Worker:
             return cloudpickle.dumps((None, error))
 
 
-def on_cluster(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def on_cluster(work: Callable[[Any], Any], items: Iterable[Any], *, gpus: bool) -> Iterator[Any]:
     """`map`, in order, over batches of photos. `work` may run twice on a batch, if a worker dies."""
     import ray
 
     shipped, rest = ray.put(ray.cloudpickle.dumps(work)), iter(items)
     while True:
-        workers = Workers.of(node["Resources"] for node in ray.nodes() if node["Alive"])
+        workers = Workers.of(node["Resources"] | ({} if gpus else {"GPU": 0}) for node in ray.nodes() if node["Alive"])
         window, photos = [], 0
         for item in rest:
             window.append(ray.cloudpickle.dumps(item))

@@ -13,27 +13,30 @@ PATIENCE = timedelta(hours=12)
 """How long a process waits for the others, whose share of a large set may be slower."""
 
 
-def join() -> tuple[int, int]:
-    """This process's rank and the number of processes. The first call connects them."""
-    if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
-        return 0, 1
-    if not dist.is_initialized():
-        if torch.cuda.is_available():
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-        dist.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE)
+def connect(device: torch.device) -> None:
+    """Join the other processes, to exchange tensors that are on this device."""
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1" and not dist.is_initialized():
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
         atexit.register(dist.destroy_process_group)
-    return dist.get_rank(), dist.get_world_size()
+
+
+def place() -> tuple[int, int]:
+    """This process's rank and the number of processes."""
+    joined = "TORCHELASTIC_RUN_ID" in os.environ and dist.is_initialized()
+    return (dist.get_rank(), dist.get_world_size()) if joined else (0, 1)
 
 
 def wait() -> None:
     """Return when every process has come this far."""
-    if join()[1] > 1:
+    if place()[1] > 1:
         dist.barrier()
 
 
 def average(tensors: Iterable[Tensor]) -> None:
     """Replace each tensor by its mean over the processes, in one exchange."""
-    if (count := join()[1]) > 1:
+    if (count := place()[1]) > 1:
         parts = [tensor.detach() for tensor in tensors]
         total = torch.cat([part.flatten() for part in parts])
         dist.all_reduce(total)

@@ -13,10 +13,10 @@ from tagseg.backbones.scene import Scene
 from tagseg.errors import PhotoError, TagsegError
 from tagseg.io.photos import read_photo
 from tagseg.io.truth import UserMask, match_masks
-from tagseg.methods.base import TrueMask
+from tagseg.methods.base import Extra, TrueMask
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
-from tagseg.types import BACKGROUND, Array, Dataset, PathLike, Photo
+from tagseg.types import BACKGROUND, CONFIRMED, DENIED, Array, Dataset, PathLike, Photo
 
 log = logging.getLogger("tagseg")
 SHOWN = 10
@@ -29,23 +29,22 @@ class Inputs:
     given: Dataset
     """The readable photos, with the user's tags: what the audit judges."""
     taught: Dataset
-    """The same photos, with their tags corrected by the true masks."""
+    """The same photos, with their tags decided by the true masks."""
     masks: Mapping[int, UserMask]
-    simple: Dataset | None
+    extras: Mapping[str, Extra]
     content: str
-    """Changes whenever a photo, a tag, a mask or a saliency map does."""
+    """Changes whenever a photo, a tag, a mask or an extra input does."""
 
 
-def check_inputs(
-    dataset: Dataset, *, background: bool, masks: PathLike | None, simple: Dataset | None, saliency: Path | None
-) -> Inputs:
+def check_inputs(dataset: Dataset, *, background: bool, masks: PathLike | None, extras: Mapping[str, Extra]) -> Inputs:
     """Read every photo and mask once, and leave out what cannot be learned from."""
     dataset, content = readable(dataset)
-    simple, simple_content = readable(simple) if simple else (None, "")
+    checked = {name: readable(x) if isinstance(x, Dataset) else (x, _stamps(x)) for name, x in extras.items()}
+    extras, stamps = {name: x for name, (x, _) in checked.items()}, [stamp for _, stamp in checked.values()]
     truths = match_masks(masks, dataset.photos, (BACKGROUND,) * background + dataset.classes) if masks else {}
     tags, mask_content = _with_masks(dataset, truths, background=background)
-    everything = repr((dataset.classes, content, simple_content, mask_content, _stamps(saliency)))
-    return _learnable(Inputs(dataset, replace(dataset, tags=tags), truths, simple, everything), background=background)
+    everything = repr((dataset.classes, content, mask_content, stamps))
+    return _learnable(Inputs(dataset, replace(dataset, tags=tags), truths, extras, everything), background=background)
 
 
 def readable(dataset: Dataset) -> tuple[Dataset, str]:
@@ -87,14 +86,14 @@ def _with_masks(dataset: Dataset, masks: Mapping[int, TrueMask], *, background: 
         mask = read()
         content.update(f"{row}".encode() + mask.tobytes())
         shown = np.bincount(mask[mask >= 0], minlength=background + tags.shape[1])[int(background) :] > 0
-        tags[row] = np.where(shown, 1, -1 if (mask >= 0).mean() > 0.5 else tags[row])
+        tags[row] = np.where(shown, CONFIRMED, DENIED if (mask >= 0).mean() > 0.5 else tags[row])
     return tags, content.hexdigest()
 
 
 def _learnable(inputs: Inputs, *, background: bool) -> Inputs:
     """The inputs less the classes that nothing shows."""
-    given, simple = inputs.given, inputs.simple
-    keep: Array = np.max([dataset.tags.max(0) for dataset in (inputs.taught, simple) if dataset], 0) > 0
+    given, more = inputs.given, {name: x for name, x in inputs.extras.items() if isinstance(x, Dataset)}
+    keep: Array = np.max([dataset.tags.max(0) for dataset in (inputs.taught, *more.values())], 0) > 0
     classes = tuple(compress(given.classes, keep))
     if not classes:
         cause = "The true masks show none of the tags" if (given.tags > 0).any() else "No readable photo has a tag"
@@ -117,13 +116,10 @@ def _learnable(inputs: Inputs, *, background: bool) -> Inputs:
     kept = np.array([*[True] * background, *keep, False])  # The last entry is where -1, ignored, lands.
     renumbered = np.where(kept, kept.cumsum() - 1, -1).astype(np.int16)
     masks = {row: replace(mask, table=renumbered[mask.table]) for row, mask in inputs.masks.items()}
-    return replace(
-        inputs, given=narrowed(given), taught=narrowed(inputs.taught), simple=simple and narrowed(simple), masks=masks
-    )
+    extras = {**inputs.extras, **{name: narrowed(dataset) for name, dataset in more.items()}}
+    return replace(inputs, given=narrowed(given), taught=narrowed(inputs.taught), extras=extras, masks=masks)
 
 
-def _stamps(folder: Path | None) -> list[tuple[str, int]]:
-    """Something that changes when a file below the folder does."""
-    return (
-        sorted((str(path), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()) if folder else []
-    )
+def _stamps(path: Path) -> str:
+    """Something that changes when this file, or one below this folder, does."""
+    return repr(sorted((str(file), file.stat().st_mtime_ns) for file in (path, *path.rglob("*")) if file.is_file()))

@@ -6,16 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from tagseg.audit import FLAGGED, Finding, findings
 from tagseg.backbones.cache import Cache
-from tagseg.backbones.runtime import BATCH
 from tagseg.backbones.scene import Scene
 from tagseg.errors import PhotoError, TagsegError
 from tagseg.io.masks import CLASSES, mask_names, write_labels, write_mask
 from tagseg.io.tables import table_writer
-from tagseg.methods.base import Spread, TrueMask
+from tagseg.methods.base import TrueMask
 from tagseg.model import Model
 from tagseg.parallel.progress import track
+from tagseg.parallel.threads import Executor
 from tagseg.run.inputs import name_skipped
 from tagseg.types import Array, Photo, Prediction
 
@@ -24,10 +23,11 @@ from tagseg.types import Array, Photo, Prediction
 class Task:
     """One photo to mask, and what is known of it."""
 
+    row: int
     photo: Photo
     mask: str
     tags: Array | None
-    belief: Array | None
+    posterior: Array | None
     truth: TrueMask | None
 
 
@@ -48,7 +48,8 @@ class Masker:
                 f"A worker cannot see {self.folder}. Leave it in place while tagseg runs and, on a Ray cluster, "
                 "write to storage that every machine has at the same path."
             )
-        scenes = [Scene(t.photo.path, tags=t.tags, belief=t.belief, cache=self.cache) for t in tasks]
+        cache, runtime = self.cache, self.model.runtime
+        scenes = [Scene(t.photo.path, tags=t.tags, posterior=t.posterior, cache=cache, runtime=runtime) for t in tasks]
         try:
             predictions = self.model.segmenter(self.stage).infer(scenes)
         except PhotoError as error:
@@ -97,29 +98,29 @@ def mask_photos(
     photos: Sequence[Photo],
     table: Path,
     *,
-    spread: Spread,
+    executor: Executor,
     tags: Sequence[Array | None] | Array,
-    beliefs: Mapping[int, Array],
+    posteriors: Mapping[int, Array],
     truths: Mapping[int, TrueMask],
-    audit: Callable[[Finding], None] | None = None,
+    audit: Callable[[int, Prediction], int] | None = None,
 ) -> Masked:
     """Write each photo's mask, `classes.txt`, and `table`, which lies in or above the masks' folder.
 
-    `audit` is handed each tag that the prediction doubts.
+    `audit` is handed each photo's row and prediction, and returns how many of its tags it flags.
     """
-    names, classes = mask_names(photos), masker.model.classes
+    names, classes, size = mask_names(photos), masker.model.classes, masker.model.runtime.batch
     write_labels(masker.folder, masker.model.labels)
     masker.model.stage(masker.stage)
 
     def batches() -> Iterator[list[Task]]:
-        for start in range(0, len(photos), BATCH):
-            rows = range(start, min(start + BATCH, len(photos)))
-            yield [Task(photos[k], names[k], tags[k], beliefs.get(k), truths.get(k)) for k in rows]
+        for start in range(0, len(photos), size):
+            rows = range(start, min(start + size, len(photos)))
+            yield [Task(k, photos[k], names[k], tags[k], posteriors.get(k), truths.get(k)) for k in rows]
 
     done = Masked(masks_with=dict.fromkeys(classes, 0), quality_sum=dict.fromkeys(classes, 0.0))
     columns = [f"{what}:{name}" for what in ("score", "area", "quality") for name in classes]
     with table_writer(table, ["file", "source", "mask", "quality", *columns]) as write:
-        results = (result for batch in spread(masker, batches()) for result in batch)
+        results = (result for batch in executor(masker, batches()) for result in batch)
         for task, said in track(results, "Masking photos", len(photos)):
             if isinstance(said, str):
                 done.skipped[task.photo.name] = said
@@ -136,11 +137,8 @@ def mask_photos(
             for name, quality in said.class_quality.items():
                 done.masks_with[name] += 1
                 done.quality_sum[name] += quality
-            if audit and task.tags is not None:
-                flagged = 0
-                for finding in findings(task.photo.name, task.tags, said):
-                    audit(finding)
-                    flagged += finding.score >= FLAGGED
+            if audit:
+                flagged = audit(task.row, said)
                 done.flagged_tags += flagged
                 done.flagged_photos += flagged > 0
     if not done.count:

@@ -2,14 +2,14 @@
 
 import json
 import platform
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from tagseg.audit import tag_agreement
-from tagseg.backbones.runtime import DEVICE
-from tagseg.methods.base import Job, Stage
+from tagseg.methods.base import Fitted, Job
 from tagseg.model import Model
 from tagseg.run.masking import Masked
 from tagseg.types import FEW_PHOTOS, Dataset
@@ -18,11 +18,11 @@ FORMAT = 1
 NAMED = 10
 
 
-def fit_warnings(dataset: Dataset, stages: list[Stage]) -> list[str]:
+def fit_warnings(dataset: Dataset, fitted: Fitted) -> list[str]:
     """What the user should know of a fit, whether or not it writes masks."""
     counts = dict(zip(dataset.classes, (dataset.tags > 0).sum(0).tolist(), strict=True))
     return [
-        *(warning for stage in stages for warning in stage.warnings),
+        *fitted.warnings,
         *_about(
             f"Fewer than {FEW_PHOTOS} photos are tagged {{}}: expect poor masks until you add more.",
             [name for name, count in counts.items() if count < FEW_PHOTOS],
@@ -34,11 +34,11 @@ def fit_warnings(dataset: Dataset, stages: list[Stage]) -> list[str]:
     ]
 
 
-def describe_run(model: Model, job: Job, dataset: Dataset, stages: list[Stage], masked: Masked) -> dict[str, Any]:
+def describe_run(model: Model, job: Job, dataset: Dataset, fitted: Fitted, masked: Masked) -> dict[str, Any]:
     """`dataset` has the tags as the user gave them; the job's are those that were learned from."""
     counts = dict(zip(dataset.classes, (dataset.tags > 0).sum(0).tolist(), strict=True))
-    agreement = tag_agreement(dataset, stages[-1].held_out)
-    warnings = fit_warnings(job.dataset, stages) + _about(
+    agreement = tag_agreement(dataset, fitted.held_out)
+    warnings = fit_warnings(job.dataset, fitted) + _about(
         "No mask shows {}: check those tags, or add photos that show it well.",
         [name for name, masks in masked.masks_with.items() if not masks],
     )
@@ -49,7 +49,7 @@ def describe_run(model: Model, job: Job, dataset: Dataset, stages: list[Stage], 
         "settings": asdict(model.settings),
         "stages": list(model.stages),
         "versions": {"python": platform.python_version()} | {p: version(p) for p in ("tagseg", "torch", "openvino")},
-        "device": DEVICE.type,
+        "device": job.runtime.device.type,
         "photos": masked.count,
         "blank_masks": masked.blank,
         "flagged_tags": masked.flagged_tags,
@@ -67,6 +67,15 @@ def describe_run(model: Model, job: Job, dataset: Dataset, stages: list[Stage], 
         "skipped": {**dataset.skipped, **masked.skipped},
         "warnings": warnings,
     }
+
+
+def command_words(options: Mapping[str, object], changes: Mapping[str, object]) -> list[str]:
+    """The words of `tagseg fit` for these flags and `--set` changes. A flag with no value, or False, is left out."""
+    words = []
+    for flag, value in options.items():
+        if value:
+            words += [flag] if value is True else [flag, str(value)]
+    return words + [word for key, value in changes.items() for word in ("--set", f"{key}={value}")]
 
 
 def _about(text: str, names: list[str]) -> list[str]:

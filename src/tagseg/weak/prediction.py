@@ -10,12 +10,18 @@ from scipy import ndimage
 from torch import Tensor
 
 from tagseg.backbones.scene import Scene
-from tagseg.types import Array, Box, Prediction
+from tagseg.io.overlay import overlay_png
+from tagseg.types import CONFIRMED, DENIED, Array, Box, Prediction
 
 DECIDED_AREA = 1 << 20
 """Labels are decided on at most this many pixels (or the probabilities' own number), then enlarged."""
 LEAST_SCORE = 0.02
 """Classes that are less likely get no box and no row in the audit."""
+
+
+def settle(presence: Tensor, tags: Tensor) -> Tensor:
+    """(..., classes) probabilities of presence, with 1 and 0 wherever the user has decided."""
+    return presence.masked_fill(tags == CONFIRMED, 1).masked_fill(tags == DENIED, 0)
 
 
 def constrain(logits: Tensor, presence: Tensor) -> Tensor:
@@ -54,12 +60,23 @@ def to_prediction(
     evidence: Array | None = None,
     iou: Tensor | None = None,
 ) -> Prediction:
-    """Decide the mask.
+    """Decide the mask. Whatever a method says, the tags that the user has decided stand.
 
     `probabilities` is (len(live), height, width) at any size, for the labels whose indices are `live`. `scores` is
     (classes,) presence. `evidence` is (classes, rows, columns), not negative, and places the boxes; without it, they go
     round the live classes. `iou` is (len(live),) and replaces the estimate of `expected_iou`.
     """
+    first = len(labels) - len(scores)
+    iou = expected_iou(probabilities) if iou is None else iou
+    if scene.tags is not None:
+        scores = settle(torch.tensor(scores), torch.tensor(scene.tags)).numpy()
+        allowed = np.append(np.ones(first, bool), scene.tags != DENIED)
+        if kept := [place for place, label in enumerate(live) if allowed[label]]:
+            probabilities, live, iou = probabilities[kept], [live[place] for place in kept], iou[kept]
+        elif allowed.any():  # With no background and every class denied, no mask is right.
+            live = [int(np.where(allowed, np.append(np.ones(first), scores), -1).argmax())]
+            probabilities, iou = torch.ones(1, 1, 1), torch.zeros(1)
+
     width, height = scene.size
     shrink = min(1.0, (max(DECIDED_AREA, probabilities[0].numel()) / (width * height)) ** 0.5)
     shape = max(round(height * shrink), 1), max(round(width * shrink), 1)
@@ -69,9 +86,7 @@ def to_prediction(
     if shape != (height, width):
         mask = np.array(Image.fromarray(mask).resize((width, height), Image.Resampling.NEAREST))
 
-    first = len(labels) - len(scores)
-    classes = labels[first:]
-    estimates = (expected_iou(probabilities) if iou is None else iou).tolist()
+    classes, estimates = labels[first:], iou.tolist()
     found = {labels[k]: q for k, q, share in zip(live, estimates, shares, strict=True) if share and k >= first}
     if evidence is None:
         maps = {k - first: p.cpu().numpy() for k, p in zip(live, probabilities, strict=True) if k >= first}
@@ -86,6 +101,7 @@ def to_prediction(
         areas={labels[k]: float(share) for k, share in zip(live, shares, strict=True) if share},
         boxes={classes[k]: evidence_box(m, scene.size) for k, m in maps.items() if scores[k] >= LEAST_SCORE},
         source=scene.source,
+        to_png=overlay_png,
     )
 
 

@@ -10,7 +10,7 @@ from skimage.filters import threshold_otsu
 from torch import Tensor
 
 from tagseg.backbones.dino import patch_features
-from tagseg.backbones.runtime import HOST_FLOAT
+from tagseg.backbones.runtime import Runtime
 from tagseg.errors import TagsegError
 from tagseg.io.masks import mask_names
 from tagseg.io.photos import read_photo, walk_photos
@@ -24,9 +24,9 @@ BORDER_PENALTY = 0.7
 SHARPNESS = 10.0
 
 
-def affinity(features: Arrays) -> Affinity:
+def affinity(features: Arrays, runtime: Runtime) -> Affinity:
     """Spreads maps over the patches whose `Dino` features are alike."""
-    return Affinity(patch_features(features).flatten(0, 1).to(HOST_FLOAT), TEMPERATURE)
+    return Affinity(patch_features(features).flatten(0, 1).to(runtime.host.precision), TEMPERATURE)
 
 
 def saliency(features: Arrays, spread: Affinity) -> Tensor:

@@ -94,7 +94,7 @@ def test_predict_with_tags_and_overlays_into_a_folder_among_the_photos(home, tmp
     for options in ([], ["--tags", tmp_path / "tags.csv"]):
         assert "Wrote 2 masks" in cli("predict", home / "run", tmp_path, "-o", out, "--overlay", *options)
         scores.append([float(row["score:stripes"]) for row in table_rows(out / "photos.csv")])
-    assert scores[1][0] < scores[0][0] / 2
+    assert scores[1][0] == 0 < scores[0][0]
     assert scores[1][1] == scores[0][1]
     assert sorted(path.name for path in (out / "overlays").iterdir()) == ["0.jpg", "1.jpg"]
     with pytest.raises(tagseg.TagsegError, match="is an input"):
@@ -160,9 +160,9 @@ def test_simple_photos_keep_a_class_that_the_tagged_photos_lack(tmp_path):
     tagged, simple = (
         read_tags(write_set(tmp_path / str(shape), [[shape]]), classes=tmp_path / "names.txt") for shape in (1, 2)
     )
-    inputs = check_inputs(tagged, background=True, masks=None, simple=simple, saliency=None)
-    assert inputs.taught.classes == inputs.simple.classes == ("disc", "stripes")
-    assert (inputs.taught.tags.tolist(), inputs.simple.tags.tolist()) == ([[1, 0]], [[0, 1]])
+    inputs = check_inputs(tagged, background=True, masks=None, extras={"simple": simple})
+    assert inputs.taught.classes == inputs.extras["simple"].classes == ("disc", "stripes")
+    assert (inputs.taught.tags.tolist(), inputs.extras["simple"].tags.tolist()) == ([[1, 0]], [[0, 1]])
 
 
 def test_tags_and_names_that_look_like_code_stay_text(tmp_path):

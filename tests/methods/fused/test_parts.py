@@ -53,7 +53,7 @@ def test_repair_leaves_clean_tags_alone():
 def test_tags_are_weighed_by_bayes_rule_and_a_no_counts_most():
     given, missing, denied = weigh(torch.zeros(3), torch.tensor([1, 0, -1]), torch.tensor(0.8), torch.tensor(0.1))
     assert (given, missing) == pytest.approx((0.8 / 0.9, 0.2 / 1.1))
-    assert denied < missing / 10
+    assert denied == 0
 
 
 def test_a_name_weighs_most_where_the_tags_cannot_tell_and_nothing_unless_trusted():

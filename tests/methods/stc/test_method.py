@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 import tagseg
 from tagseg.backbones.cache import Cache
 from tagseg.backbones.dino import DinoNetwork
+from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import Scene
 from tagseg.export.onnx import write_onnx
 from tagseg.io.tags import read_tags
@@ -57,34 +58,41 @@ def job_in(home, work, **extras):
 
 
 @pytest.fixture(scope="module")
-def stages(home):
-    return list(Stc(**QUICK).fit(job_in(home, home / "work")))
+def fitted(home):
+    return Stc(**QUICK).fit(job_in(home, home / "work"))
+
+
+@pytest.fixture(scope="module")
+def stages(fitted):
+    return fitted.stages
 
 
 def iou(a, b):
     return (a & b).sum() / (a | b).sum()
 
 
-def test_it_learns_every_class_even_one_that_is_never_alone(home, stages):
+def test_it_learns_every_class_even_one_that_is_never_alone(home, fitted, stages):
     assert [stage.name for stage in stages] == ["initial", "enhanced", "powerful"]
     assert [stage.facts["photos"] for stage in stages] == [6, 6, 7]
-    assert "only cone" in stages[0].warnings[0]
+    assert "only cone" in fitted.warnings[0]
     truth = draw(home / "new.png", ["ball", "cone"], 99)
-    said = Stc(**QUICK).load(stages[-1], LABELS[1:], True).infer([Scene(home / "new.png")])[0]
+    said = Stc(**QUICK).load(stages[-1], LABELS[1:], True, Runtime.choose()).infer([Scene(home / "new.png")])[0]
     assert min(iou(said.mask == label, truth == label) for label in (0, 1, 3)) > 0.7
     assert said.scores["box"] < 0.5 < min(said.scores["ball"], said.scores["cone"])
 
 
-def test_the_blocks_are_trained_and_the_tags_are_believed(stages):
+def test_the_blocks_are_trained_and_the_tags_are_believed(fitted, stages):
     pretrained = DinoNetwork("small").state_dict()["blocks.11.qkv.weight"].numpy()
     assert all(not np.array_equal(stage.weights["blocks.0.qkv.weight"], pretrained) for stage in stages)
     for row, tags in enumerate(TAGS):
-        assert (stages[-1].beliefs[row] > 0.5).tolist() == [name in tags for name in LABELS[1:]]
+        assert (fitted.posteriors[row] > 0.5).tolist() == [name in tags for name in LABELS[1:]]
 
 
 def test_a_mask_holds_only_the_tags_that_are_passed(home, stages):
     scene = Scene(home / "4.png", tags=np.array([0, 0, 1], np.int8), cache=Cache(home / "cache", 10**9))
-    assert np.unique(Stc(**QUICK).load(stages[-1], LABELS[1:], True).infer([scene])[0].mask).tolist() == [0, 3]
+    assert np.unique(
+        Stc(**QUICK).load(stages[-1], LABELS[1:], True, Runtime.choose()).infer([scene])[0].mask
+    ).tolist() == [0, 3]
 
 
 def test_the_onnx_file_agrees_with_the_segmenter(home, stages, tmp_path):
@@ -109,9 +117,9 @@ def test_a_fit_killed_in_training_resumes_to_the_same_model(home, stages, tmp_pa
     monkeypatch.setattr(Lesson, "crop", counted)
     method, killing = Stc(**QUICK, stages=2), True
     with pytest.raises(KeyboardInterrupt):
-        list(method.fit(job_in(home, tmp_path)))
+        method.fit(job_in(home, tmp_path))
     killing = False
-    resumed = list(method.fit(job_in(home, tmp_path)))[-1]
+    resumed = method.fit(job_in(home, tmp_path)).stages[-1]
     assert crops == ["initial"] * 8 + ["enhanced"] * 8
     assert all(np.array_equal(value, stages[1].weights[key]) for key, value in resumed.weights.items())
 
@@ -121,13 +129,14 @@ def test_the_users_simple_photos_saliency_and_masks_become_the_targets(home, tmp
     Image.fromarray(np.tile(np.uint8(np.arange(120) < 48) * 255, (90, 1))).save(tmp_path / "maps" / "0.png")
     truth = np.load(home / "4.npy").astype(np.int16)
     truth[:9] = -1
-    job = job_in(home, tmp_path / "work", saliency=tmp_path / "maps")
-    job = replace(job, dataset=job.dataset.take([1, 2, 4]), simple=job.dataset.take([0, 2]), masks={2: lambda: truth})
-    initial, _ = Stc(**QUICK, stages=2, least_photos=1).fit(job)
+    job = job_in(home, tmp_path / "work")
+    extras = {"simple": job.dataset.take([0, 2]), "saliency": tmp_path / "maps"}
+    job = replace(job, dataset=job.dataset.take([1, 2, 4]), extras=extras, masks={2: lambda: truth})
+    fitted = Stc(**QUICK, stages=2, least_photos=1).fit(job)
     targets = {int(path.stem): Target.read(path) for path in (job.work / "initial").glob("*.target")}
     assert sorted(targets) == [1, 2, 3]  # The ball comes from the separate source, and the box is in both.
     assert targets[3].shares[1, :, :50].min() == 1 and targets[3].shares[1, :, 53:].max() == 0
-    assert "2.png" in initial.warnings[-1]
+    assert "2.png" in fitted.warnings[-1]
     for shares in (targets[2].shares, Target.read(job.work / "enhanced" / "2.target").shares):
         assert shares.mean((1, 2)).tolist() == pytest.approx([np.mean(truth == k) for k in (0, 1, 3)], abs=0.01)
 
@@ -137,10 +146,15 @@ def test_one_photo_of_one_class_is_enough(home, tmp_path, evidence):
     job = job_in(home, tmp_path)
     job = replace(job, dataset=replace(job.dataset.take([0]), classes=("ball",), tags=np.ones((1, 1), np.int8)))
     method = Stc(**QUICK, evidence=evidence)
-    *_, last = method.fit(job)
-    assert last.beliefs[0] > 0.9
+    fitted = method.fit(job)
+    last = fitted.stages[-1]
+    assert fitted.posteriors[0] > 0.9
     assert (
-        iou(method.load(last, ("ball",), True).infer([job.scene(0)])[0].mask == 1, np.load(home / "0.npy") == 1) > 0.7
+        iou(
+            method.load(last, ("ball",), True, Runtime.choose()).infer([job.scene(0)])[0].mask == 1,
+            np.load(home / "0.npy") == 1,
+        )
+        > 0.7
     )
 
 

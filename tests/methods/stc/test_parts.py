@@ -104,7 +104,7 @@ def test_largefov_has_stride_8_and_every_layer_trains(lesson, monkeypatch):
     assert len(losses) == 30 and losses[-5:].mean() < losses[:5].mean()
     assert not any(map(torch.equal, before, network.cpu().parameters()))
     assert network(torch.zeros(1, 321, 321, 3), (321, 321)).shape == (1, 2, 41, 41)
-    segmenter = StcSegmenter(network, lesson.settings, lesson.job.labels, np.array([0.5]))
+    segmenter = StcSegmenter(network.to(lesson.job.runtime.device), lesson.settings, lesson.job.labels, np.array([0.5]))
     assert segmenter.infer([lesson.job.scene(0)])[0].mask.shape == (48, 72)
     photo, file = torch.from_numpy(lesson.job.scene(0).pixels(50, 80)), lesson.job.work / "fov.onnx"
     file.parent.mkdir(exist_ok=True)
@@ -123,4 +123,4 @@ def test_impossible_settings_are_named(change):
 
 def test_it_says_that_it_needs_a_background(lesson):
     with pytest.raises(TagsegError, match="needs a background"):
-        next(Stc().fit(Job(lesson.job.dataset, False, 0, lesson.folder)))
+        Stc().fit(Job(lesson.job.dataset, False, 0, lesson.folder))

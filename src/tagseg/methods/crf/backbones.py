@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tagseg.backbones.dino import IMAGENET_MEAN, IMAGENET_STD, Dino, patch_features
-from tagseg.backbones.runtime import DEVICE, Network, loaded_once, mixed_precision, torch_network
+from tagseg.backbones.runtime import Network, Runtime, loaded_once, torch_network
 from tagseg.backbones.scene import Encoder, Scene, by_shape, quantise
 from tagseg.backbones.transformer import linear
 from tagseg.backbones.vgg import vgg_layers
@@ -31,10 +31,10 @@ class Backbone(Protocol):
     def saliency(self, features: Arrays) -> Array:
         """(rows, columns), higher on what stands out. It knows no class."""
 
-    def regions(self, features: Arrays, cover: Array) -> Array:
+    def regions(self, features: Arrays, cover: Array, runtime: Runtime) -> Array:
         """(regions, width) from (regions, rows, columns) pixel counts."""
 
-    def photos(self, features: Arrays, kept: Array) -> Array:
+    def photos(self, features: Arrays, kept: Array, runtime: Runtime) -> Array:
         """(views, width or more): the photo with only the (views, rows, columns) `kept` patches.
 
         The first `width` values mean what a region's do, so the two share one topic model.
@@ -55,10 +55,10 @@ class DinoBackbone:
     def saliency(self, features: Arrays) -> Array:
         return np.sqrt(features["attention"].mean(2))
 
-    def regions(self, features: Arrays, cover: Array) -> Array:
+    def regions(self, features: Arrays, cover: Array, runtime: Runtime) -> Array:
         return _average(features, cover)
 
-    def photos(self, features: Arrays, kept: Array) -> Array:
+    def photos(self, features: Arrays, kept: Array, runtime: Runtime) -> Array:
         def smooth(x: Tensor) -> Tensor:
             return F.avg_pool2d(x, 3, 2, 1, count_include_pad=False).flatten(1)
 
@@ -85,16 +85,18 @@ class Classifier:
         return f"{VGG.key if self.name == 'vgg16' else quote(self.name, safe='')}-{self.patches}"
 
     def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
-        parts = _parts(self.name)
+        runtime = scenes[0].runtime
+        parts = _parts(self.name, runtime)
         sizes = [parts.size or [side * VGG_STRIDE for side in scene.grid(self.patches)] for scene in scenes]
         pixels = [scene.pixels(width, height) for scene, (height, width) in zip(scenes, sizes, strict=True)]
-        return [dict(zip(("patches", "step"), quantise(x), strict=True)) for (x,) in by_shape(parts.trunk, pixels)]
+        maps = by_shape(parts.trunk, pixels, runtime.batch)
+        return [dict(zip(("patches", "step"), quantise(x), strict=True)) for (x,) in maps]
 
     def saliency(self, features: Arrays) -> Array:
         return patch_features(features).norm(dim=2).numpy()
 
-    def regions(self, features: Arrays, cover: Array) -> Array:
-        head = _parts(self.name).head
+    def regions(self, features: Arrays, cover: Array, runtime: Runtime) -> Array:
+        head = _parts(self.name, runtime).head
         if head is None:
             return _average(features, cover)
         patches, crops = patch_features(features), []
@@ -104,8 +106,8 @@ class Classifier:
             crops.append(_window(patches[box] * share[box][..., None].sqrt()))
         return head(torch.stack(crops).numpy())[0]
 
-    def photos(self, features: Arrays, kept: Array) -> Array:
-        head = _parts(self.name).head
+    def photos(self, features: Arrays, kept: Array, runtime: Runtime) -> Array:
+        head = _parts(self.name, runtime).head
         if head is None:
             return _average(features, kept)
         patches = patch_features(features)
@@ -130,7 +132,7 @@ class Parts:
     """The height and width of the input, if the network has only one."""
 
 
-class Trunk(nn.Module):
+class LastMap(nn.Module):
     """(batch, height, width, 3) RGB in 0..255 to the last (batch, rows, columns, channels) map."""
 
     mean: Tensor
@@ -148,13 +150,11 @@ class Trunk(nn.Module):
         return (last if getattr(self.body, "output_fmt", None) == "NHWC" else last.permute(0, 2, 3, 1),)
 
 
-class Head(nn.Module):
+class FcLayers(nn.Module):
     """fc6 and fc7, held in the precision they run in: casting 120 million weights at each call would cost more."""
 
-    def __init__(self, *layers: nn.Conv2d) -> None:
+    def __init__(self, dtype: torch.dtype, *layers: nn.Conv2d) -> None:
         super().__init__()
-        with mixed_precision():
-            dtype = torch.get_autocast_dtype(DEVICE.type) if torch.is_autocast_enabled(DEVICE.type) else torch.float32
         weights = (layer.state_dict() for layer in layers)
         self.layers = nn.ModuleList(linear(w["weight"].flatten(1).to(dtype), w["bias"].to(dtype)) for w in weights)
 
@@ -165,11 +165,11 @@ class Head(nn.Module):
 
 
 @loaded_once
-def _parts(name: str) -> Parts:
+def _parts(name: str, runtime: Runtime) -> Parts:
     if name == "vgg16":
         features, fc6, fc7 = vgg_layers()
-        trunk = Trunk(features[:-1], np.array(IMAGENET_MEAN), np.array(IMAGENET_STD))
-        return Parts(torch_network(trunk), torch_network(Head(fc6, fc7)))
+        trunk = LastMap(features[:-1], np.array(IMAGENET_MEAN), np.array(IMAGENET_STD))
+        return Parts(torch_network(trunk, runtime), torch_network(FcLayers(runtime.precision, fc6, fc7), runtime))
     try:
         import timm
     except (ImportError, RuntimeError) as error:  # A torchvision built for another torch raises the latter.
@@ -187,7 +187,8 @@ def _parts(name: str) -> Parts:
             "name from timm.list_pretrained()."
         ) from error
     config = model.pretrained_cfg
-    trunk = Trunk(model.features[:-1] if is_vgg else model, *(np.array(config[k]) * 255 for k in ("mean", "std")))
+    trunk = LastMap(model.features[:-1] if is_vgg else model, *(np.array(config[k]) * 255 for k in ("mean", "std")))
     if is_vgg:
-        return Parts(torch_network(trunk), torch_network(Head(model.pre_logits.fc1, model.pre_logits.fc2)))
-    return Parts(torch_network(trunk), size=config["input_size"][1:])
+        head = FcLayers(runtime.precision, model.pre_logits.fc1, model.pre_logits.fc2)
+        return Parts(torch_network(trunk, runtime), torch_network(head, runtime))
+    return Parts(torch_network(trunk, runtime), size=config["input_size"][1:])

@@ -31,10 +31,9 @@ class MaskedViews:
         return f"views-1-{self.backbone.encoder.key}"
 
     def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
-        return [
-            {"views": np.ascontiguousarray(self.backbone.photos(f, _kept(*f["patches"].shape[:2])), np.float16)}
-            for f in encode(scenes, self.backbone.encoder)
-        ]
+        photos = encode(scenes, self.backbone.encoder)
+        views = (self.backbone.photos(f, _kept(*f["patches"].shape[:2]), scenes[0].runtime) for f in photos)
+        return [{"views": np.ascontiguousarray(x, np.float16)} for x in views]
 
 
 def _kept(rows: int, columns: int) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -14,13 +13,11 @@ from tagseg.backbones.scene import Scene, encode
 from tagseg.errors import TagsegError
 from tagseg.methods.crf import energy as terms
 from tagseg.methods.crf.energy import CERTAIN, Energy
+from tagseg.methods.crf.settings import CrfSettings
 from tagseg.methods.crf.tagger import Tagger
 from tagseg.methods.crf.topics import Vocabulary
-from tagseg.types import Array, Arrays, Prediction
+from tagseg.types import CONFIRMED, DENIED, Array, Arrays, Prediction
 from tagseg.weak.prediction import to_prediction
-
-if TYPE_CHECKING:
-    from tagseg.methods.crf import JointCrf
 
 BOX_STRIDE = 3
 """Boxes are found on every third pixel of the region map."""
@@ -29,7 +26,7 @@ BOX_STRIDE = 3
 class Crf:
     """The `Segmenter` of a `JointCrf`."""
 
-    def __init__(self, settings: "JointCrf", weights: Arrays, labels: tuple[str, ...]) -> None:
+    def __init__(self, settings: CrfSettings, weights: Arrays, labels: tuple[str, ...]) -> None:
         self.settings, self.labels = settings, labels
         self.vocabulary, self.tagger = Vocabulary(weights), Tagger(weights)
         self.theta = torch.from_numpy(weights["theta"]), torch.from_numpy(weights["theta_bias"])
@@ -63,14 +60,14 @@ class Crf:
 
     def _predict(self, scene: Scene, photo: Arrays) -> Prediction:
         energy = self.energy(photo, self.vocabulary.regions(photo["regions"]), self._odds(scene, photo))
-        if scene.belief is None:
+        if scene.posterior is None:
             *_, (y, h) = energy.flip_flop(self.settings.flips)
             scores = energy.presence(y, h)
         else:
-            y, h, scores = scene.belief > 0.5, energy.regions.argmin(1), scene.belief
+            y, h, scores = scene.posterior > 0.5, energy.regions.argmin(1), scene.posterior
         finest = photo["members"].shape[1]
         likely = softmax(-energy.region_costs(y)[:finest], 1)
-        if scene.tags is not None or scene.belief is not None:
+        if scene.tags is not None or scene.posterior is not None:
             # A tagged photo's mask shows only its refined tags, so that the mask and the audit agree.
             h = replace(energy, consistency=CERTAIN).best_regions(y, h)
 
@@ -88,8 +85,12 @@ class Crf:
         )
 
     def _odds(self, scene: Scene, photo: Arrays) -> Array:
-        if scene.belief is not None:
-            odds = logit(scene.belief.clip(1e-6, 1 - 1e-6))
+        if scene.posterior is not None:
+            odds = logit(scene.posterior.clip(1e-6, 1 - 1e-6))
             return odds if scene.tags is None else np.where(scene.tags < 0, -CERTAIN, odds)
         scores = self.tagger.scores(self.vocabulary.photos(photo["photo"][None]))[0]
-        return scores if scene.tags is None else self.tagger.with_tags(scores, scene.tags, scene.tags < 0)
+        return (
+            scores
+            if scene.tags is None
+            else self.tagger.with_tags(scores, scene.tags, np.isin(scene.tags, (CONFIRMED, DENIED)))
+        )

@@ -1,7 +1,5 @@
 """Learning the model (section 3.3): θ and the region labels in turn."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -11,17 +9,15 @@ from torch import Tensor, nn
 from tagseg.learning.correlation import cooccurrence
 from tagseg.learning.sampling import balanced_rows
 from tagseg.learning.trainer import seeded, train
-from tagseg.methods.base import Job, Stage
+from tagseg.methods.base import Fitted, Job, Stage
 from tagseg.methods.crf.context import MaskedViews, mean_overlap
 from tagseg.methods.crf.inference import Crf
 from tagseg.methods.crf.sample import Sample
 from tagseg.methods.crf.seeds import seed_labels
+from tagseg.methods.crf.settings import CrfSettings
 from tagseg.methods.crf.tagger import Tagger, learn_tagger
 from tagseg.parallel.progress import track
 from tagseg.types import Array, Arrays
-
-if TYPE_CHECKING:
-    from tagseg.methods.crf import JointCrf
 
 BOXED_PHOTOS = 400
 """R is averaged over at most this many photos."""
@@ -30,7 +26,7 @@ MASKED_WEIGHT = 5
 BATCH = 1024
 
 
-def learn(settings: "JointCrf", job: Job, sample: Sample) -> Stage:
+def learn(settings: CrfSettings, job: Job, sample: Sample) -> Fitted:
     """The model, with the refined tags of the sample's photos."""
     tagger, scores = learn_tagger(
         sample.photos, sample.tags, sample.settled, cost=settings.svm_cost, rounds=settings.svm_rounds, seed=job.seed
@@ -41,11 +37,11 @@ def learn(settings: "JointCrf", job: Job, sample: Sample) -> Stage:
         weights["cooccurrence"] = cooccurrence(job.dataset.tags)
         weights["overlap"] = _learn_overlap(MaskedViews(settings.hierarchy.backbone), job, sample, tagger, odds > 0)
 
-    presence, beliefs = torch.from_numpy(expit(odds)), {}
+    presence, posteriors = torch.from_numpy(expit(odds)), {}
     # With no background to fall back on, a photo that shows no class has no right label.
     taught = (presence.amax(1, keepdim=True) > 0.5) | (sample.known >= 0) | job.background
     with seeded(job.seed):
-        h = seed_labels(sample, presence, background=settings.background_level if job.background else None)
+        h = seed_labels(sample, presence, job.runtime, background=settings.background_level if job.background else None)
         for _ in range(settings.rounds):
             weights |= _learn_theta(sample, torch.where(sample.known >= 0, sample.known, h), taught, job)
             crf = Crf(settings, weights, job.labels)
@@ -53,9 +49,10 @@ def learn(settings: "JointCrf", job: Job, sample: Sample) -> Stage:
                 count = len(graph["areas"])
                 energy = crf.energy(graph, sample.regions[k, :count], odds[k], known=sample.known[k, :count].numpy())
                 *_, (y, labels) = energy.flip_flop(settings.flips)
-                h[k, :count], beliefs[int(sample.rows[k])] = torch.from_numpy(labels), energy.presence(y, labels)
+                h[k, :count], posteriors[int(sample.rows[k])] = torch.from_numpy(labels), energy.presence(y, labels)
     facts = {"photos": len(sample.rows), "tags_kept": round(tagger.weights["keep"].item(), 3)}
-    return Stage("crf", weights, facts, beliefs, dict(zip(sample.rows.tolist(), expit(scores), strict=True)))
+    held_out = dict(zip(sample.rows.tolist(), expit(scores), strict=True))
+    return Fitted([Stage("crf", weights, facts)], posteriors, held_out)
 
 
 def _learn_overlap(encoder: MaskedViews, job: Job, sample: Sample, tagger: Tagger, present: Array) -> Array:
@@ -85,5 +82,6 @@ def _learn_theta(sample: Sample, h: Tensor, taught: Tensor, job: Job) -> Arrays:
         return F.cross_entropy(theta(x[rows].float()), labels[rows])
 
     rate = 0.006 * min(600 / x.shape[1], 1) ** 0.5
-    train(theta, loss, steps=steps, what="Learning regions", rate=rate, decay=min(400 / len(sample.rows), 1))
+    decay = min(400 / len(sample.rows), 1)
+    train(theta, loss, runtime=job.runtime, steps=steps, what="Learning regions", rate=rate, decay=decay)
     return {"theta": theta.weight.detach().numpy(), "theta_bias": theta.bias.detach().numpy()}

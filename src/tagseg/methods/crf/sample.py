@@ -13,7 +13,7 @@ from tagseg.methods.base import Job
 from tagseg.methods.crf.hierarchy import Hierarchy
 from tagseg.methods.crf.topics import DOCUMENTS, Vocabulary
 from tagseg.parallel.progress import track
-from tagseg.types import Array, Arrays
+from tagseg.types import CONFIRMED, DENIED, Array, Arrays
 
 FEATURE_BYTES = 800e6
 """The regions' features take at most this, and a quarter more for photos that have masks."""
@@ -53,7 +53,7 @@ def read_sample(job: Job, hierarchy: Hierarchy, *, limit: int, topics: int) -> S
     tags = job.dataset.tags[rows]
     regions = torch.zeros(len(rows), most, width + topics, dtype=torch.float16)
     areas, saliency = torch.zeros(2, len(rows), most)
-    known, settled, photos, graphs = torch.full((len(rows), most), -1), tags < 0, [], []
+    known, settled, photos, graphs = torch.full((len(rows), most), -1), np.isin(tags, (CONFIRMED, DENIED)), [], []
     for k, photo in enumerate(job.features(hierarchy, rows, "Finding regions")):
         count = len(photo["areas"])
         regions[k, :count, :width] = torch.tensor(photo["regions"])
@@ -63,7 +63,6 @@ def read_sample(job: Job, hierarchy: Hierarchy, *, limit: int, topics: int) -> S
         if rows[k] in job.masks:
             mask = job.masks[rows[k]]()
             known[k, :count] = torch.from_numpy(region_labels(photo, mask, len(job.labels)))
-            settled[k] |= np.bincount(mask[mask >= 0], minlength=len(job.labels))[job.background :] > 0
 
     documents = np.random.default_rng(job.seed).permutation(np.flatnonzero(areas > 0))[:DOCUMENTS]
     examples = regions.flatten(0, 1)[documents, :width].numpy()

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tagseg.backbones.runtime import Runtime
 from tagseg.learning.trainer import train
 from tagseg.methods.crf.sample import Sample
 
@@ -18,13 +19,13 @@ STUFF, THING = 0.7, 1.0
 BATCH = 32
 
 
-def seed_labels(sample: Sample, presence: Tensor, *, background: float | None) -> Tensor:
+def seed_labels(sample: Sample, presence: Tensor, runtime: Runtime, *, background: float | None) -> Tensor:
     """(photos, regions) labels from (photos, classes) probabilities of presence.
 
     A region takes the class with the most evidence, on a scale where 1 is that class's peak. If there is a
     `background`, it has that much evidence everywhere, and salient classes lose theirs outside what is salient.
     """
-    scorer = _learn_scorer(sample, presence)
+    scorer = _learn_scorer(sample, presence, runtime)
     count, gates = presence.sum(0).clamp(min=1e-6), torch.zeros(presence.shape[1])
     if background is not None:
         ratios = torch.cat(
@@ -40,7 +41,7 @@ def seed_labels(sample: Sample, presence: Tensor, *, background: float | None) -
     return torch.cat(labels)
 
 
-def _learn_scorer(sample: Sample, presence: Tensor) -> nn.Linear:
+def _learn_scorer(sample: Sample, presence: Tensor, runtime: Runtime) -> nn.Linear:
     """Linear region scorers whose best regions predict each class's presence."""
     photos, regions, values = sample.regions.shape
     scorer = nn.Linear(values, len(TOP_SHARES) * presence.shape[1])
@@ -63,7 +64,7 @@ def _learn_scorer(sample: Sample, presence: Tensor) -> nn.Linear:
         return total
 
     steps, rate = max(400, 8 * photos // BATCH), 0.01 * min(600 / values, 1) ** 0.5
-    train(scorer, loss, steps=steps, what="Locating classes", rate=rate, decay=min(1800 / photos, 5))
+    train(scorer, loss, runtime=runtime, steps=steps, what="Locating classes", rate=rate, decay=min(1800 / photos, 5))
     return scorer.requires_grad_(False)
 
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tagseg.backbones.dino import patch_features
-from tagseg.backbones.runtime import HOST_FLOAT
+from tagseg.backbones.runtime import Runtime
 from tagseg.types import Arrays
 
 STEP = 1 / 20
@@ -25,9 +25,9 @@ def pool(patches: Tensor) -> Tensor:
 class Bank:
     """Standardised patches of many photos, which it numbers from 0 in the order given."""
 
-    def __init__(self, photos: Iterable[Arrays], capacity: int) -> None:
+    def __init__(self, photos: Iterable[Arrays], capacity: int, runtime: Runtime) -> None:
         """`capacity` is at least the number of patches in all `photos`, which should come in a random order."""
-        photos = iter(photos)
+        self.runtime, photos = runtime.host, iter(photos)
         first = list(islice(photos, PHOTOS_FOR_MOMENTS))
         sample = torch.cat([patch_features(features).flatten(0, 1)[::5] for features in first])
         self.mean, spread = sample.mean(0), sample.std(0, correction=0)
@@ -57,11 +57,12 @@ class Bank:
 
     def photo(self, index: int) -> Tensor:
         """(patches, width)."""
-        return self._values[self.starts[index] : self.starts[index + 1]].to(HOST_FLOAT).mul_(STEP)
+        return self._values[self.starts[index] : self.starts[index + 1]].to(self.runtime.precision).mul_(STEP)
 
     def take(self, patches: Tensor) -> Tensor:
         """(..., width) for patch numbers of any shape."""
-        return self._values.index_select(0, patches.flatten()).to(HOST_FLOAT).mul_(STEP).view(*patches.shape, -1)
+        values = self._values.index_select(0, patches.flatten())
+        return values.to(self.runtime.precision).mul_(STEP).view(*patches.shape, -1)
 
     def bags(self, photos: Tensor, size: int) -> Tensor:
         """(photos, size, width) patches drawn evenly from each photo."""

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tagseg.backbones.dino import PATCH
+from tagseg.backbones.runtime import Runtime
 from tagseg.learning.trainer import train
 from tagseg.methods.fused.bank import resized
 
@@ -68,7 +69,7 @@ def crops(pixels: Tensor, probabilities: Tensor, outlines: Sequence[Tensor | Non
     return examples
 
 
-def fit_detail(examples: Sequence[tuple[Tensor, ...]], steps: int) -> Detail:
+def fit_detail(examples: Sequence[tuple[Tensor, ...]], steps: int, runtime: Runtime) -> Detail:
     parts = [torch.stack(part) for part in zip(*examples, strict=True)]
     network = Detail(parts[1].shape[1])
     turns: list[Callable[[Tensor], Tensor]] = [lambda x: x.flip(2), lambda x: x.flip(3), lambda x: x.transpose(2, 3)]
@@ -81,5 +82,5 @@ def fit_detail(examples: Sequence[tuple[Tensor, ...]], steps: int) -> Detail:
                 batch = [turn(x) for x in batch]
         return F.binary_cross_entropy_with_logits(network(*batch[:2]), batch[2], pos_weight=torch.tensor(1.5))
 
-    train(network, loss, steps=steps, what="Learning details", rate=1e-2)
+    train(network, loss, runtime=runtime, steps=steps, what="Learning details", rate=1e-2)
     return network.requires_grad_(False)

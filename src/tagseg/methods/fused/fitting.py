@@ -1,9 +1,7 @@
 """The steps of a fit, in order."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +14,7 @@ from tagseg.backbones.sam import Sam
 from tagseg.backbones.siglip import Siglip, embed_names
 from tagseg.learning.sampling import balanced_rows
 from tagseg.learning.trainer import seeded
-from tagseg.methods.base import Job, Stage
+from tagseg.methods.base import Fitted, Job, Stage
 from tagseg.methods.fused.detail import Detail, crops, fit_detail
 from tagseg.methods.fused.head import Head, Target, fit_head, peak_scores
 from tagseg.methods.fused.holdout import duplicate_groups, halves, held_out_ridge, ridge_weights, unit
@@ -27,12 +25,10 @@ from tagseg.methods.fused.scale import choose_zoom, load_bank
 from tagseg.methods.fused.scorers import broad_scorers, sharp_scorer
 from tagseg.methods.fused.seeds import Evidence, Kinds, find_kinds
 from tagseg.methods.fused.segmenter import Decoder
+from tagseg.methods.fused.settings import FusedSettings
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
 from tagseg.weak.prediction import constrain
-
-if TYPE_CHECKING:
-    from tagseg.methods.fused.method import Fused
 
 MOST_PATCHES = 2_800_000
 """In the bank: about a gigabyte."""
@@ -43,7 +39,7 @@ LEAST_OUTLINED = 5
 """Photos of each class."""
 
 
-def fit(settings: Fused, job: Job) -> Stage:
+def fit(settings: FusedSettings, job: Job) -> Fitted:
     with seeded(job.seed):
         encoder = Dino(settings.encoder, settings.patches)
         zoom = settings.zoom or choose_zoom(job, encoder)
@@ -54,7 +50,7 @@ def fit(settings: Fused, job: Job) -> Stage:
 class _Fit:
     """What the steps share. Photos are numbered by their place in `rows`."""
 
-    def __init__(self, settings: Fused, job: Job, encoder: Dino) -> None:
+    def __init__(self, settings: FusedSettings, job: Job, encoder: Dino) -> None:
         self.settings, self.job, self.zoom = settings, job, encoder.zoom
         limit = min(settings.photos, MOST_PATCHES // (settings.patches * encoder.zoom**2))
         masked = np.array(sorted(job.masks), int)
@@ -77,7 +73,7 @@ class _Fit:
         self.groups = duplicate_groups(self.bank.pooled)
         release()
 
-    def run(self) -> Stage:
+    def run(self) -> Fitted:
         settings, bank = self.settings, self.bank
         scores = self._photo_scores()
         repaired = self._repair(scores)
@@ -114,17 +110,15 @@ class _Fit:
         decoder.ridge = ridge_weights(self.views, repaired.beliefs)
         ridge = held_out_ridge(self.views, repaired.beliefs, self.groups) - repaired.beliefs.mean(0)
         decoder.slopes, decoder.intercepts = calibrate(torch.cat([peaks, ridge[..., None]], 2), repaired.beliefs)
-        return Stage(
-            "final",
-            decoder.weights(),
-            self._facts(kinds, trust, repaired),
-            beliefs=dict(zip(self.rows.tolist(), repaired.beliefs.numpy(), strict=True)),
+        return Fitted(
+            [Stage("final", decoder.weights(), self._facts(kinds, trust, repaired))],
+            posteriors=dict(zip(self.rows.tolist(), repaired.beliefs.numpy(), strict=True)),
             held_out=dict(zip(self.rows.tolist(), repaired.held_out.numpy(), strict=True)),
         )
 
     def _read_names(self) -> Names:
         release()
-        texts = embed_names([*self.job.dataset.classes, NOTHING]).clone()
+        texts = embed_names([*self.job.dataset.classes, NOTHING], self.job.runtime).clone()
         names = read_names(self.job.features(Siglip(), self.rows, "Matching names"), texts, self.tags)
         release()
         return names
@@ -141,9 +135,8 @@ class _Fit:
         if not self.settings.repair:
             keep, add = torch.full_like(repaired.keep, 1 - 1e-7), torch.full_like(repaired.add, 1e-12)
             return replace(repaired, beliefs=given, keep=keep, add=add)
-        # A true mask settles its photo's tags, and a class that would be left with no photo keeps its own.
-        settled = (self.masked[:, None] & (self.tags != 0)) | (repaired.beliefs.amax(0) <= 0.5)
-        return replace(repaired, beliefs=torch.where(settled, given, repaired.beliefs))
+        # A class that would be left with no photo keeps its own.
+        return replace(repaired, beliefs=torch.where(repaired.beliefs.amax(0) <= 0.5, given, repaired.beliefs))
 
     def _label(self, labeller: Labeller, beliefs: Tensor) -> list[Target]:
         small = F.pad(labeller.kinds.small, (int(self.job.background), 0))
@@ -194,7 +187,7 @@ class _Fit:
             outlines = [targets[index].outlines.get(label) for label in small.tolist()]
             examples += crops(pixels, self.bank.maps(index, seen), outlines)
         usable = examples and len(small) < len(self.job.labels)
-        return fit_detail(examples, self.settings.steps // 3) if usable else None
+        return fit_detail(examples, self.settings.steps // 3, self.job.runtime) if usable else None
 
     def _facts(self, kinds: Kinds, trust: Tensor, repaired: Repair) -> dict[str, Any]:
         return {

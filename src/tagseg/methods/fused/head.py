@@ -79,5 +79,5 @@ def fit_head(
         power = ROBUSTNESS * min(4 * done / steps, 1)
         return -(shares[patches] * (power * chosen).expm1()).sum(1).mean() / power
 
-    train(head, loss, steps=steps, what="Learning masks")
+    train(head, loss, runtime=bank.runtime, steps=steps, what="Learning masks")
     return head.requires_grad_(False)

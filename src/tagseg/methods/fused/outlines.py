@@ -43,7 +43,7 @@ def _outline(sam: Sam, scene: Scene, guess: Tensor) -> Tensor:
     blobs = _blobs(values > 0.5)
     if not blobs:
         return guess
-    logits, confidence = sam.outlines(scene.features(sam), [_prompt(blob, values) for blob in blobs])
+    logits, confidence = sam.outlines(scene, [_prompt(blob, values) for blob in blobs])
     for blob, answers, sure in zip(map(torch.from_numpy, blobs), torch.from_numpy(logits), confidence, strict=True):
         fit = ((answers > 0) & blob).sum((1, 2)) / ((answers > 0) | blob).sum((1, 2))
         weights = (CHOOSINESS * fit * torch.from_numpy(sure)).softmax(0)
@@ -103,7 +103,7 @@ def outline_small(sam: Sam, scene: Scene, evidence: Tensor, zoom: int) -> Tensor
         window = np.clip(np.rint(2 * peak / side - 1), 0, 2 * zoom - 2).astype(int)
         (top, left), (row, column) = window * side // 2, (peak - window * side // 2 + 0.5) / side
         near = replace(sam, zoom=zoom, window=tuple(window.tolist()))
-        logits, confidence = near.outlines(scene.features(near), [np.array([[column, row, INSIDE]])])
+        logits, confidence = near.outlines(scene, [np.array([[column, row, INSIDE]])])
         areas = (logits[0] > 0).sum((1, 2))
         plausible = (areas > 0) & (areas <= 1.5 * (halos == halos[tuple(peak)]).sum())
         if plausible.any():

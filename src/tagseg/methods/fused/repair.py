@@ -7,13 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tagseg.learning.correlation import conditional
+from tagseg.weak.prediction import settle
 
 CLEAN_PRIOR = 3.0
 """The set is taken to hold this many more tags that are right, and one more of each fault, so that no rate is 0."""
 SLOPE_PRIOR, INTERCEPT_PRIOR, RATE_PRIOR = 8.0, 1.0, 20.0
 """The precisions of each class's departures from the shared parameters."""
-DENIAL, SUREST = 4.6, 7.0
-"""A user's "no" lowers the log-odds by this much more than a missing tag does, from no higher than the second."""
 LEAST_RATE = 1e-5
 
 
@@ -32,9 +31,8 @@ class Repair:
 
 
 def weigh(odds: Tensor, tags: Tensor, keep: Tensor, add: Tensor) -> Tensor:
-    """Presence, from its log-odds by the photo alone and from tags of +1, 0 or −1."""
-    odds = torch.where(tags < 0, odds.clamp(max=SUREST) - DENIAL, odds)
-    return (odds + torch.where(tags > 0, keep / add, (1 - keep) / (1 - add)).log()).sigmoid()
+    """Presence, from its log-odds by the photo alone and from tags as in `Dataset.tags`."""
+    return settle((odds + torch.where(tags > 0, keep / add, (1 - keep) / (1 - add)).log()).sigmoid(), tags)
 
 
 def repair(scores: Tensor, tags: Tensor, known: Repair | None = None) -> Repair:

@@ -24,7 +24,7 @@ GAIN = 0.05
 
 def load_bank(job: Job, encoder: Dino, rows: Array, what: str) -> Bank:
     patches = sum(h * w for h, w in (job.scene(row).grid(encoder.patches) for row in rows)) * encoder.zoom**2
-    return Bank(job.features(encoder, rows, what), patches)
+    return Bank(job.features(encoder, rows, what), patches, job.runtime)
 
 
 def choose_zoom(job: Job, encoder: Dino) -> int:

@@ -61,5 +61,5 @@ def _fit(
         return F.binary_cross_entropy_with_logits(pooled - MARGIN, presence[photos][:, classes])
 
     longer = min(max(count / CLASSES_A_STEP, 1) ** 0.5, 3)
-    train(layer, loss, steps=round(steps * longer), what="Finding evidence", decay=2.0)
+    train(layer, loss, runtime=bank.runtime, steps=round(steps * longer), what="Finding evidence", decay=2.0)
     return Scorer(layer.weight.detach(), layer.bias.detach())

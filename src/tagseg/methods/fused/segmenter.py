@@ -1,18 +1,18 @@
 """Prediction: one small encoder, the head, and refinement."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tagseg.backbones.dino import PATCH, Dino, patch_features
-from tagseg.backbones.runtime import DEVICE
+from tagseg.backbones import portable
+from tagseg.backbones.dino import PATCH, Dino, DinoNetwork, from_tiles, patch_features, to_tiles
 from tagseg.backbones.scene import Scene, encode
 from tagseg.methods.fused.bank import pool
 from tagseg.methods.fused.detail import Detail, prepare
 from tagseg.methods.fused.head import PEAKS, Head, peak_scores
-from tagseg.methods.fused.portable import PortableFused
 from tagseg.methods.fused.repair import weigh
 from tagseg.ops.pamr import SCALE, refine
 from tagseg.types import Arrays, Prediction
@@ -88,9 +88,27 @@ class Decoder(nn.Module):
         return torch.cat([rest * (1 - drawn.amax(0)), drawn]), torch.cat([live, self.small])
 
 
+class PortableFused(nn.Module):
+    """See `Segmenter.portable`."""
+
+    def __init__(self, encoder: Dino, decoder: Decoder) -> None:
+        super().__init__()
+        self.encoder, self.decoder = encoder, deepcopy(decoder).cpu()
+        self.network, self.positions = DinoNetwork(encoder.size), portable.PositionEmbedding(encoder.size)
+
+    def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
+        zoom, tile = self.encoder.zoom, portable.grid(photo, self.encoder.patches)
+        picture = portable.pixels(photo, tile * zoom * PATCH)
+        patches, *_ = self.network(to_tiles(picture, zoom), self.positions(tile))
+        logits, odds = self.decoder.read(
+            from_tiles(patches, zoom, *(side // PATCH // zoom for side in picture.shape[:2]))
+        )
+        return self.decoder.draw(logits, odds.sigmoid(), portable.pixels(photo, tile * zoom * SCALE), picture)
+
+
 class FusedSegmenter:
     def __init__(self, encoder: Dino, decoder: Decoder, labels: tuple[str, ...]) -> None:
-        self.encoder, self.decoder, self.labels = encoder, decoder.to(DEVICE), labels
+        self.encoder, self.decoder, self.labels = encoder, decoder, labels
 
     @torch.inference_mode()
     def infer(self, scenes: Sequence[Scene]) -> list[Prediction]:
@@ -100,17 +118,17 @@ class FusedSegmenter:
         return PortableFused(self.encoder, self.decoder)
 
     def _one(self, scene: Scene, features: Arrays) -> Prediction:
-        decoder = self.decoder
-        logits, odds = decoder.read(patch_features(features).to(DEVICE))
-        if scene.belief is not None:
-            presence = torch.tensor(scene.belief, device=DEVICE)
+        decoder, device = self.decoder, self.decoder.mean.device
+        logits, odds = decoder.read(patch_features(features).to(device))
+        if scene.posterior is not None:
+            presence = torch.tensor(scene.posterior, device=device)
         elif scene.tags is not None:
-            presence = weigh(odds, torch.tensor(scene.tags, device=DEVICE), decoder.keep, decoder.add)
+            presence = weigh(odds, torch.tensor(scene.tags, device=device), decoder.keep, decoder.add)
         else:
             presence = odds.sigmoid()
         rows, columns, _ = logits.shape
         guide, pixels = (
-            torch.from_numpy(scene.pixels(columns * side, rows * side)).to(DEVICE)
+            torch.from_numpy(scene.pixels(columns * side, rows * side)).to(device)
             for side in (SCALE, PATCH if decoder.detail else 1)
         )
         probabilities, live = decoder.draw(logits, presence, guide, pixels)

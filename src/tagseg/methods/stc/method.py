@@ -1,42 +1,56 @@
 """The three stages in order (sections 3.1 and 3.2)."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from tagseg.backbones.runtime import BATCH, DEVICE
+from tagseg.backbones.runtime import Runtime
 from tagseg.errors import TagsegError
 from tagseg.io.atomic import new_file
+from tagseg.io.tags import read_tags
 from tagseg.io.truth.masks import some
 from tagseg.learning.trainer import seeded
-from tagseg.methods.base import Job, Stage
+from tagseg.methods.base import Fitted, Job, Stage
 from tagseg.methods.stc.networks import ENCODER, Dcnn, DinoDcnn, LargeFov
 from tagseg.methods.stc.patches import Evidence, tag_shares, weigh_tags
 from tagseg.methods.stc.segmenter import StcSegmenter
-from tagseg.methods.stc.settings import STAGES, Settings
+from tagseg.methods.stc.settings import STAGES, StcSettings
 from tagseg.methods.stc.simple import choose_simple
 from tagseg.methods.stc.targets import Labeller, best_shifts
 from tagseg.methods.stc.training import Lesson
 from tagseg.parallel import ranks
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
-from tagseg.types import BACKGROUND, Array
+from tagseg.types import BACKGROUND, Array, Dataset, PathLike
 from tagseg.weak.saliency import match_maps
 
 CALIBRATING_MASKS = 500
 LOSS_POINTS = 10
 
 
+def _read_simple(path: PathLike, dataset: Dataset, classes: PathLike | None) -> Dataset:
+    return read_tags(path, classes=classes, known=dataset.classes)
+
+
+def _find_maps(path: PathLike, *_: object) -> Path:
+    if not Path(path).is_dir():
+        raise TagsegError(f"{path} is not a folder. --saliency takes a folder with one grey picture a photo.")
+    return Path(path).resolve()
+
+
 @dataclass(frozen=True)
-class Stc(Settings):
+class Stc(StcSettings):
     """Simple to complex: I-DCNN learns from saliency, E-DCNN from I-DCNN, and P-DCNN from E-DCNN on all photos."""
+
+    extras: ClassVar = {"simple": _read_simple, "saliency": _find_maps}
+    needed_facts: ClassVar = {"tag_shares": list}
 
     @classmethod
     def presets(cls) -> Mapping[str, Self]:
@@ -60,15 +74,15 @@ class Stc(Settings):
             ),
         }
 
-    def fit(self, job: Job) -> Iterator[Stage]:
+    def fit(self, job: Job) -> Fitted:
         if not job.background:
             raise TagsegError(
                 "The stc method needs a background: it learns by telling salient objects from what is round them. "
                 "Drop --no-background, or choose --method fused or crf."
             )
         own, (job, preferred) = len(job.dataset.photos), _pooled(job)
-        tags, (rank, processes) = job.dataset.tags, ranks.join()
-        maps = match_maps(job.saliency, job.dataset.photos) if job.saliency else {}
+        tags, (rank, processes) = job.dataset.tags, ranks.place()
+        maps = match_maps(job.extras["saliency"], job.dataset.photos) if "saliency" in job.extras else {}
         if processes > 1:
             for _ in job.features(ENCODER, range(rank, len(tags), processes), "Encoding photos"):
                 pass
@@ -76,26 +90,26 @@ class Stc(Settings):
         labeller = Labeller(job, self, Evidence.learn(job, self.evidence_steps), maps)
         simple = self._simple_rows(labeller, preferred)
         held_out = labeller.evidence.held_out(job, own)
-        beliefs = dict(enumerate(weigh_tags(held_out, tags[:own], tag_shares(tags[:own]))))
-        beliefs |= {row: np.where(tags[row], tags[row] > 0, beliefs[row]) for row in job.masks}
+        posteriors = dict(enumerate(weigh_tags(held_out, tags[:own], tag_shares(tags[:own]))))
 
-        stage = None
+        stages: list[Stage] = []
         easy = np.union1d(simple, np.fromiter(job.masks, int))
         for name, rows in zip(STAGES[: self.stages], (easy, easy, np.union1d(easy, np.arange(own))), strict=False):
             saved = job.work / f"{name}.safetensors"
             finished = _read_stage(saved, name)
             ranks.wait()
             if finished is None:
-                finished = self._learn(Lesson(job, self, rows, job.work / name), labeller, stage)
+                finished = self._learn(
+                    Lesson(job, self, rows, job.work / name), labeller, stages[-1] if stages else None
+                )
                 finished.facts["tag_shares"] = tag_shares(tags[:own]).tolist()
                 if rank == 0:
                     _write_stage(saved, finished)
-            warnings = _warnings(labeller, simple) if stage is None else ()
-            stage = replace(finished, beliefs=beliefs, held_out=dict(enumerate(held_out)), warnings=warnings)
-            yield stage
+            stages.append(finished)
+        return Fitted(stages, posteriors, dict(enumerate(held_out)), _warnings(labeller, simple))
 
-    def load(self, stage: Stage, classes: tuple[str, ...], background: bool) -> StcSegmenter:
-        network = self._restore(stage, len(classes) + 1)
+    def load(self, stage: Stage, classes: tuple[str, ...], background: bool, runtime: Runtime) -> StcSegmenter:
+        network = self._restore(stage, len(classes) + 1, runtime)
         return StcSegmenter(network, self, (BACKGROUND, *classes), np.array(stage.facts["tag_shares"]))
 
     def _simple_rows(self, labeller: Labeller, preferred: Array) -> Array:
@@ -118,7 +132,7 @@ class Stc(Settings):
     def _learn(self, lesson: Lesson, labeller: Labeller, before: Stage | None) -> Stage:
         """Make the stage's targets, then train a network on them from the pretrained weights."""
         job, name = lesson.job, lesson.folder.name
-        _label(lesson, labeller, self._restore(before, len(job.labels)) if before else None)
+        _label(lesson, labeller, self._restore(before, len(job.labels), job.runtime) if before else None)
         with seeded(job.seed + STAGES.index(name)):
             network = self._network(len(job.labels))
             if isinstance(network, DinoDcnn) and self.warm_steps:
@@ -136,7 +150,7 @@ class Stc(Settings):
     def _network(self, labels: int) -> Dcnn:
         return DinoDcnn(labels, self.frozen_blocks) if self.network == "dino" else LargeFov(labels, self.side)
 
-    def _restore(self, stage: Stage, labels: int) -> Dcnn:
+    def _restore(self, stage: Stage, labels: int, runtime: Runtime) -> Dcnn:
         with seeded(0):
             network = self._network(labels)
         try:
@@ -145,12 +159,12 @@ class Stc(Settings):
             raise TagsegError(
                 f"The weights of the stage {stage.name} do not fit the model's settings. Copy it again, or fit again."
             ) from error
-        return network.to(DEVICE).eval().requires_grad_(False)
+        return network.to(runtime.device).eval().requires_grad_(False)
 
 
 def _pooled(job: Job) -> tuple[Job, Array]:
     """The job with the source of simple photos after its own photos, and which photos are in that source."""
-    own, simple = job.dataset, job.simple
+    own, simple = job.dataset, job.extras.get("simple")
     if simple is None:
         return job, np.ones(len(own.photos), bool)
     known, offered = ({photo.path for photo in dataset.photos} for dataset in (own, simple))
@@ -161,7 +175,7 @@ def _pooled(job: Job) -> tuple[Job, Array]:
 
 def _label(lesson: Lesson, labeller: Labeller, teacher: Dcnn | None) -> None:
     """Write the targets that are not there yet. Each process takes a share, then whatever it still cannot see."""
-    job, (rank, processes) = lesson.job, ranks.join()
+    job, (rank, processes) = lesson.job, ranks.place()
     shifts = torch.zeros(len(job.dataset.classes))
     if teacher and job.masks and lesson.settings.evidence:
         true = sorted(job.masks)[:: 1 + len(job.masks) // CALIBRATING_MASKS]
@@ -169,7 +183,7 @@ def _label(lesson: Lesson, labeller: Labeller, teacher: Dcnn | None) -> None:
         shifts = best_shifts(list(track(overlaps, "Comparing true masks", len(true))))
     for share in (lesson.rows[rank::processes], lesson.rows):
         rows = [row for row in share.tolist() if not lesson.path(row).exists()]
-        batches = (rows[at : at + BATCH] for at in range(0, len(rows), BATCH))
+        batches = (rows[at : at + job.runtime.batch] for at in range(0, len(rows), job.runtime.batch))
         made = in_threads(lambda batch: labeller.targets(batch, teacher, shifts), batches)
         targets = track((target for batch in made for target in batch), "Making targets", len(rows))
         for row, target in zip(rows, targets, strict=True):
@@ -184,10 +198,9 @@ def _warnings(labeller: Labeller, simple: Array) -> list[str]:
             f"No photo is tagged only {', '.join(crowded)}, so these were learned from photos with several tags. "
             "Photos that show one class alone, given with --simple, would help."
         )
-    if job.saliency and (lacking := [job.dataset.photos[row].name for row in simple if row not in labeller.maps]):
-        warnings.append(
-            f"{len(lacking)} simple photos have no map in {job.saliency}, and got tagseg's own: {some(lacking)}."
-        )
+    folder = job.extras.get("saliency")
+    if folder and (lacking := [job.dataset.photos[row].name for row in simple if row not in labeller.maps]):
+        warnings.append(f"{len(lacking)} simple photos have no map in {folder}, and got tagseg's own: {some(lacking)}.")
     return warnings
 
 

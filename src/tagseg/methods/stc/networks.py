@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from tagseg.backbones import portable, vgg
-from tagseg.backbones.dino import EXTRA_TOKENS, IMAGENET_MEAN, IMAGENET_STD, PATCH, Dino, DinoNetwork, positions
-from tagseg.backbones.runtime import Network, compile_network, loaded_once, mixed_precision
+from tagseg.backbones.dino import EXTRA_TOKENS, IMAGENET_MEAN, IMAGENET_STD, PATCH, Dino, DinoNetwork, compile_dino
+from tagseg.backbones.runtime import Network, Runtime, loaded_once
 from tagseg.backbones.scene import Scene, by_shape, encode, quantise
 from tagseg.backbones.weights import DINO
 from tagseg.types import Array, Arrays
@@ -39,7 +39,7 @@ class Dcnn(nn.Module):
     classifier: nn.Sequential
     """The layers that are not pretrained."""
 
-    def prepare(self, pixels: Array) -> Tensor:
+    def prepare(self, pixels: Array, runtime: Runtime) -> Tensor:
         """The frozen layers: what `forward` takes, from (batch, height, width, 3) uint8 RGB. Threads may share it."""
         raise NotImplementedError
 
@@ -53,9 +53,11 @@ class Dcnn(nn.Module):
 
     def posteriors(self, scenes: Sequence[Scene]) -> list[Tensor]:
         """Eq. 1: (labels, rows, columns) log probabilities for each whole photo."""
-        inputs, device = self.prepare_photos(scenes), next(self.parameters()).device
-        with torch.no_grad(), mixed_precision():
-            return [self(x.to(device), size)[0].float().contiguous().log_softmax(0).cpu() for x, size in inputs]
+        if not scenes:
+            return []
+        inputs, runtime = self.prepare_photos(scenes), scenes[0].runtime
+        with torch.no_grad(), runtime.autocast():
+            return [self(x.to(runtime.device), size)[0].float().contiguous().log_softmax(0).cpu() for x, size in inputs]
 
 
 class EarlyBlocks(nn.Module):
@@ -66,25 +68,20 @@ class EarlyBlocks(nn.Module):
         self.dino = DinoNetwork(ENCODER.size)
         del self.dino.blocks[blocks:]
 
-    def forward(self, pixels: Tensor, places: Tensor) -> tuple[Tensor]:
-        x = self.dino.embed(pixels, places)
+    def forward(self, pixels: Tensor, position_embedding: Tensor) -> tuple[Tensor]:
+        x = self.dino.embed(pixels, position_embedding)
         for block in self.dino.blocks:
             x = block(x)
         return (x,)
 
 
 @loaded_once
-def _early_blocks(blocks: int) -> Network:
-    example = {
-        "pixels": torch.zeros(1, 2 * PATCH, 3 * PATCH, 3, dtype=torch.uint8),
-        "places": positions(ENCODER.size, 2, 3),
-    }
-    key = f"{DINO[ENCODER.size].key}-first-{blocks}"
-    return compile_network(key, lambda: EarlyBlocks(blocks), example, {"pixels": (0, 1, 2), "places": (1,)})
+def _early_blocks(blocks: int, runtime: Runtime) -> Network:
+    return compile_dino(f"{DINO[ENCODER.size].key}-first-{blocks}", lambda: EarlyBlocks(blocks), ENCODER.size, runtime)
 
 
 @dataclass(frozen=True)
-class Trunk:
+class FrozenTokens:
     """The frozen blocks as an encoder: all stages mask whole photos from the same cached tokens."""
 
     blocks: int
@@ -96,16 +93,12 @@ class Trunk:
     def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
         grids = [scene.grid(ENCODER.patches) for scene in scenes]
         inputs = [scene.pixels(w * PATCH, h * PATCH) for scene, (h, w) in zip(scenes, grids, strict=True)]
-        results = []
-        for (tokens,) in by_shape(self.run, inputs):
+        runtime, results = scenes[0].runtime, []
+        for (tokens,) in by_shape(_early_blocks(self.blocks, runtime), inputs, runtime.batch):
             # The registers are far larger than the patches, and would leave them few of the 255 levels.
             patches, step = quantise(tokens[EXTRA_TOKENS:])
             results.append({"extra": tokens[:EXTRA_TOKENS].copy(), "patches": patches, "step": step})
         return results
-
-    def run(self, pixels: Array) -> list[Array]:
-        places = positions(ENCODER.size, pixels.shape[1] // PATCH, pixels.shape[2] // PATCH)
-        return _early_blocks(self.blocks)(pixels, places.numpy())
 
 
 class DinoDcnn(Dcnn):
@@ -114,7 +107,7 @@ class DinoDcnn(Dcnn):
     def __init__(self, labels: int, frozen: int) -> None:
         super().__init__()
         dino = DinoNetwork(ENCODER.size)
-        self.trunk, self.blocks, self.norm = Trunk(frozen), deepcopy(dino.blocks[frozen:]), dino.norm
+        self.trunk, self.blocks, self.norm = FrozenTokens(frozen), deepcopy(dino.blocks[frozen:]), dino.norm
         self.classifier = nn.Sequential(nn.Linear(len(dino.norm.weight), HIDDEN), nn.GELU(), nn.Linear(HIDDEN, labels))
 
     def forward(self, tokens: Tensor, size: tuple[int, int]) -> Tensor:
@@ -123,8 +116,8 @@ class DinoDcnn(Dcnn):
         logits = self.classifier(self.norm(tokens[:, EXTRA_TOKENS:]))
         return logits.transpose(1, 2).reshape(logits.shape[0], -1, size[0] // PATCH, size[1] // PATCH)
 
-    def prepare(self, pixels: Array) -> Tensor:
-        return torch.tensor(self.trunk.run(pixels)[0])
+    def prepare(self, pixels: Array, runtime: Runtime) -> Tensor:
+        return torch.tensor(_early_blocks(self.trunk.blocks, runtime)(pixels)[0])
 
     def prepare_photos(self, scenes: Sequence[Scene]) -> list[tuple[Tensor, tuple[int, int]]]:
         tokens = (np.concatenate([f["extra"], f["patches"] * f["step"]]) for f in encode(scenes, self.trunk))
@@ -138,12 +131,12 @@ class DinoDcnn(Dcnn):
 class _Tokens(nn.Module):
     def __init__(self, blocks: int) -> None:
         super().__init__()
-        self.early, self.places = EarlyBlocks(blocks), portable.Places(ENCODER.size)
+        self.early, self.positions = EarlyBlocks(blocks), portable.PositionEmbedding(ENCODER.size)
 
     def forward(self, photo: Tensor) -> tuple[Tensor, tuple[int, ...]]:
         grid = portable.grid(photo, ENCODER.patches)
         pixels = portable.pixels(photo, grid * PATCH)
-        return self.early(pixels[None], self.places(grid))[0], pixels.shape[:2]
+        return self.early(pixels[None], self.positions(grid))[0], pixels.shape[:2]
 
 
 class LargeFov(Dcnn):
@@ -172,12 +165,12 @@ class LargeFov(Dcnn):
         mean, deviation = (torch.tensor(x, device=pixels.device) for x in (IMAGENET_MEAN, IMAGENET_STD))
         return self.classifier(self.features(((pixels - mean) / deviation).permute(0, 3, 1, 2)))
 
-    def prepare(self, pixels: Array) -> Tensor:
+    def prepare(self, pixels: Array, runtime: Runtime) -> Tensor:
         return torch.tensor(pixels)
 
     def prepare_photos(self, scenes: Sequence[Scene]) -> list[tuple[Tensor, tuple[int, int]]]:
         photos = (scene.pixels(*scaled_size(scene, self.side)) for scene in scenes)
-        return [(self.prepare(pixels[None]), pixels.shape[:2]) for pixels in photos]
+        return [(torch.tensor(pixels[None]), pixels.shape[:2]) for pixels in photos]
 
     def frozen_layers(self) -> nn.Module:
         return _Scaled(self.side)

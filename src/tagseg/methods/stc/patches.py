@@ -85,7 +85,7 @@ class Evidence:
 
         with seeded(job.seed):
             layer = nn.Linear(sample.patches.shape[2], FOLDS * tags.shape[1])
-            train(layer, loss, steps=steps, what="Learning the tags", decay=0.5)
+            train(layer, loss, runtime=job.runtime, steps=steps, what="Learning the tags", decay=0.5)
         sample.unstandardise(layer)
         return cls(layer.requires_grad_(False), folds)
 

@@ -15,7 +15,7 @@ from tagseg.backbones import portable
 from tagseg.backbones.scene import Scene
 from tagseg.methods.stc.networks import Dcnn
 from tagseg.methods.stc.patches import weigh_tags
-from tagseg.methods.stc.settings import Settings
+from tagseg.methods.stc.settings import StcSettings
 from tagseg.ops.dense_crf import dense_crf
 from tagseg.ops.portable_crf import portable_crf
 from tagseg.types import Array, Prediction
@@ -40,7 +40,7 @@ def hold_to_tags(posteriors: Tensor, tags: Array) -> Tensor:
     return constrain(floored, torch.from_numpy(tags > 0)).permute(2, 0, 1)
 
 
-def refine(scene: Scene, logits: Tensor, shape: tuple[int, int], settings: Settings) -> Tensor:
+def refine(scene: Scene, logits: Tensor, shape: tuple[int, int], settings: StcSettings) -> Tensor:
     """(labels, *shape) probabilities after the dense CRF, from coarse (labels, rows, columns) logits."""
     probabilities = resize(logits, shape).softmax(0)
     if len(logits) == 1 or not settings.crf_iterations:
@@ -50,7 +50,7 @@ def refine(scene: Scene, logits: Tensor, shape: tuple[int, int], settings: Setti
     return torch.from_numpy(np.ascontiguousarray(marginals))
 
 
-def _crf_options(settings: Settings, side: float | Tensor) -> dict[str, Any]:
+def _crf_options(settings: StcSettings, side: float | Tensor) -> dict[str, Any]:
     """For a picture with the area of a square of this side."""
     return {
         "iterations": settings.crf_iterations,
@@ -72,7 +72,7 @@ class StcSegmenter:
     """One of the three networks, ready to predict."""
 
     network: Dcnn
-    settings: Settings
+    settings: StcSettings
     labels: tuple[str, ...]
     tag_shares: Array
 
@@ -97,14 +97,14 @@ class StcSegmenter:
             refine(scene, logits, scene.grid(min(CRF_AREA, scene.size[0] * scene.size[1])), self.settings),
             live.tolist(),
             labels=self.labels,
-            scores=scores if scene.belief is None else scene.belief,
+            scores=scores if scene.posterior is None else scene.posterior,
             evidence=evidence.numpy(),
             iou=expected_iou(logits.softmax(0)),  # The CRF's marginals are nearly 0 or 1, right or wrong.
         )
 
 
 class _Portable(nn.Module):
-    def __init__(self, network: Dcnn, settings: Settings) -> None:
+    def __init__(self, network: Dcnn, settings: StcSettings) -> None:
         super().__init__()
         self.frozen, self.network, self.settings = network.frozen_layers(), deepcopy(network).cpu(), settings
 

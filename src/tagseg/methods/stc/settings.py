@@ -1,15 +1,17 @@
 """STC's settings."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tagseg.backbones.dino import PATCH
-from tagseg.errors import TagsegError
+from tagseg.methods.base import Method, Rule
 
 STAGES = ("initial", "enhanced", "powerful")
+RANGES = {"stages": (1, len(STAGES)), "frozen_blocks": (0, 11), "side": (2 * PATCH, 2048), "balance": (0, 1)}
 
 
 @dataclass(frozen=True)
-class Settings:
+class StcSettings(Method):
     """The defaults suit two cores. docs/methods.md explains each."""
 
     stages: int = len(STAGES)
@@ -43,22 +45,13 @@ class Settings:
     crf_reach: float = 0.135
     crf_colour: float = 6.0
 
-    def __post_init__(self) -> None:
-        dino = self.network == "dino"
-        for name, holds, wanted in (
-            ("network", dino or self.network == "largefov", "dino or largefov"),
-            ("stages", 1 <= self.stages <= len(STAGES), "1, 2 or 3"),
-            ("most_share", self.least_share < self.most_share <= 1, "above least_share, and at most 1"),
-            ("background_level", 0 < self.background_level < 1, "between 0 and 1"),
-            ("frozen_blocks", self.frozen_blocks < 12, "under 12, so that a block is left to train"),
-            ("side", 2 * PATCH <= self.side <= 2048, f"from {2 * PATCH} to 2048"),
-            ("crop", 2 * PATCH <= self.crop <= self.side, f"from {2 * PATCH} to the setting side, {self.side}"),
-            ("crop", not dino or self.crop % PATCH == 0, f"a multiple of {PATCH}, the size of a patch"),
-            ("balance", self.balance <= 1, "from 0 to 1"),
-            *(
-                (name, getattr(self, name) > 0, "above 0")
-                for name in ("batch", "epochs", "rate", "classifier_boost", "mask_weight", "crf_reach", "crf_colour")
-            ),
-        ):
-            if not holds:
-                raise TagsegError(f"The setting {name} is {getattr(self, name)!r}, and must be {wanted}.")
+    ranges = RANGES
+
+    def rules(self) -> Iterator[Rule]:
+        yield "network", self.network in ("dino", "largefov"), "dino or largefov"
+        yield "most_share", self.least_share < self.most_share <= 1, "above least_share, and at most 1"
+        yield "background_level", 0 < self.background_level < 1, "between 0 and 1"
+        yield "crop", 2 * PATCH <= self.crop <= self.side, f"from {2 * PATCH} to the setting side, {self.side}"
+        yield "crop", self.network != "dino" or self.crop % PATCH == 0, f"a multiple of {PATCH}, the size of a patch"
+        for name in ("batch", "epochs", "rate", "classifier_boost", "mask_weight", "crf_reach", "crf_colour"):
+            yield name, getattr(self, name) > 0, "above 0"

@@ -18,7 +18,7 @@ from tagseg.methods.base import Job
 from tagseg.methods.stc.networks import ENCODER, Dcnn
 from tagseg.methods.stc.patches import Evidence
 from tagseg.methods.stc.segmenter import hold_to_tags, refine, resize
-from tagseg.methods.stc.settings import Settings
+from tagseg.methods.stc.settings import StcSettings
 from tagseg.types import Array
 from tagseg.weak.affinity import Affinity
 from tagseg.weak.saliency import affinity, normalised_map, saliency, saliency_cut
@@ -66,7 +66,7 @@ def allowed_labels(tags: Array) -> Array:
 class Labeller:
     """Makes the targets of a job's photos."""
 
-    def __init__(self, job: Job, settings: Settings, evidence: Evidence, maps: Mapping[int, Mask]) -> None:
+    def __init__(self, job: Job, settings: StcSettings, evidence: Evidence, maps: Mapping[int, Mask]) -> None:
         self.job, self.settings, self.evidence, self.maps = job, settings, evidence, maps
         given = job.dataset.tags > 0
         self.alone = torch.from_numpy(given[given.sum(1) == 1].sum(0) / given.sum(0).clip(1)).float()
@@ -125,7 +125,7 @@ class Labeller:
         if row in self.maps:
             return normalised_map(self.maps[row].read(), *_fine(scene))
         features = scene.features(ENCODER)
-        return saliency(features, affinity(features) if spread is None else spread)
+        return saliency(features, affinity(features, scene.runtime) if spread is None else spread)
 
     def _scores(self, row: int, scene: Scene, posteriors: Tensor | None) -> Tensor:
         """(tags, rows, columns), each peaking at 1: the tags' evidence, mixed with the teacher's posteriors if any.
@@ -133,7 +133,7 @@ class Labeller:
         A teacher knows a class as far as it has seen it alone, so that share is its weight.
         """
         features, grid = scene.features(ENCODER), scene.grid(ENCODER.patches)
-        spread, tagged = affinity(features), np.flatnonzero(self.job.dataset.tags[row] > 0)
+        spread, tagged = affinity(features, scene.runtime), np.flatnonzero(self.job.dataset.tags[row] > 0)
         gate = resize(self._saliency(row, scene, spread)[None], grid).view(-1, 1).clamp(min=0.02) ** GATE
         evidence = spread @ self.evidence.maps(patch_features(features).flatten(0, 1))[:, tagged]
         scores = _to_peak(evidence.clamp(min=1e-4) * gate)

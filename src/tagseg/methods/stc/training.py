@@ -10,13 +10,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tagseg.backbones.runtime import BATCH, DEVICE
 from tagseg.learning.trainer import train
 from tagseg.methods.base import Job
 from tagseg.methods.stc.networks import ENCODER, Dcnn, scaled_size
 from tagseg.methods.stc.patches import PER_PHOTO, Sample
 from tagseg.methods.stc.segmenter import resize
-from tagseg.methods.stc.settings import Settings
+from tagseg.methods.stc.settings import StcSettings
 from tagseg.methods.stc.targets import Target
 from tagseg.parallel import ranks
 from tagseg.parallel.threads import in_threads
@@ -38,7 +37,7 @@ class Lesson:
     """One stage's photos, and the folder that holds their targets."""
 
     job: Job
-    settings: Settings
+    settings: StcSettings
     rows: Array
     folder: Path
 
@@ -68,33 +67,35 @@ class Lesson:
             logits = network.classifier(sample.patches[photos, patches].float())
             return cross_entropy(logits.T[None], shares[photos, :, patches].T[None] / 255)
 
-        train(network.classifier, loss, steps=self.settings.warm_steps, what="Starting a classifier")
+        steps = self.settings.warm_steps
+        train(network.classifier, loss, runtime=self.job.runtime, steps=steps, what="Starting a classifier")
         sample.unstandardise(cast(nn.Linear, network.classifier[0]))
 
     def teach(self, network: Dcnn, what: str) -> Tensor:
         """Train all the network's parameters on crops, and return each step's loss."""
-        settings, (rank, processes) = self.settings, ranks.join()
+        settings, runtime, (rank, processes) = self.settings, self.job.runtime, ranks.place()
         batch, bounds = ceil(settings.batch / processes) * processes, self.odds(self.rows).cumsum(0)
         steps = ceil(settings.epochs * len(self.rows) / settings.batch)
 
         def prepare(draws: Tensor) -> tuple[Tensor, tuple[Target, ...]]:
             rows = self.rows[torch.searchsorted(bounds, draws[:, 0] * bounds[-1]).numpy()]
             pixels, targets = zip(*map(self.crop, rows, *draws[:, 1:].T.tolist()), strict=True)
-            return network.prepare(np.stack(pixels)), targets
+            return network.prepare(np.stack(pixels), runtime), targets
 
         def loss() -> Tensor:
             # Every process draws the whole batch, so that they keep one random state, and takes its own part.
             draws = torch.rand(batch, 4, dtype=torch.float64)[rank::processes]
-            inputs, targets = zip(*in_threads(prepare, draws.split(BATCH)), strict=True)
-            logits = network(torch.cat(inputs).to(DEVICE), (settings.crop, settings.crop))
+            inputs, targets = zip(*in_threads(prepare, draws.split(runtime.batch)), strict=True)
+            logits = network(torch.cat(inputs).to(runtime.device), (settings.crop, settings.crop))
             shares = torch.zeros(logits.shape)
             for cells, target in zip(shares, (target for part in targets for target in part), strict=True):
                 cells[target.labels] = F.adaptive_avg_pool2d(target.shares, logits.shape[2:])
-            return cross_entropy(logits, shares.to(DEVICE))
+            return cross_entropy(logits, shares.to(runtime.device))
 
         return train(
-            network.to(DEVICE),
+            network.to(runtime.device),
             loss,
+            runtime=runtime,
             steps=min(steps, settings.max_steps or steps),
             what=what,
             rate=settings.rate,
