@@ -11,24 +11,32 @@ from tagseg.io.tables import table_writer
 from tagseg.types import Dataset, Photo
 
 
-def make_run(folder, names, classes, tags, findings=(), *, background=True, **record):
-    """Photo n is 80 x 60 and grey. Its mask's left half is its first tag, with a quality of (n + 1) / 100."""
-    run, tags = folder / "run", np.array(tags, np.int8)
-    photos = [Photo(name, folder / "photos" / name) for name in names]
+def make_run(folder, names, classes, tags, findings=(), **record):
+    """A run and its data set. Each photo is 80 x 60 and grey."""
+    dataset = Dataset(
+        [Photo(name, folder / "photos" / name) for name in names], tuple(classes), np.array(tags, np.int8)
+    )
+    for photo in dataset.photos:
+        photo.path.parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (80, 60), "grey").save(photo.path, "JPEG")
+    return run_of(folder / "run", dataset, findings, **record), dataset
+
+
+def run_of(run, dataset, findings, *, background=True, **record):
+    """The left half of photo n's mask is its first tag, with a quality of (n + 1) / 100."""
+    classes = dataset.classes
     run.mkdir()
     with table_writer(run / "photos.csv", ["file", "source", "mask", *(f"quality:{c}" for c in classes)]) as write:
-        for n, (photo, row) in enumerate(zip(photos, tags, strict=True)):
-            photo.path.parent.mkdir(parents=True, exist_ok=True)
-            Image.new("RGB", (80, 60), "grey").save(photo.path, "JPEG")
+        for n, (photo, row) in enumerate(zip(dataset.photos, dataset.tags > 0, strict=True)):
             mask, quality = np.zeros((60, 80), np.uint8 if len(classes) < 255 else np.uint16), [""] * len(classes)
-            if row.max() > 0:
+            if row.any():
                 mask[:, :40], quality[row.argmax()] = row.argmax() + background, (n + 1) / 100
             write_mask(run / "masks" / f"{n}.png", mask)
             write([photo.name, str(photo.path), f"masks/{n}.png", *quality])
     write_audit(run / "audit.csv", [Finding(*finding) for finding in findings])
     facts = {"photos": 1, "masks": 1, "quality": 0.5, "precision": 0.75, "recall": None}
-    plain = {"method": "fused", "background": background, "photos": len(names), "settings": {}, "versions": {}}
+    plain = {"method": "fused", "background": background, "photos": len(dataset.photos), "settings": {}, "versions": {}}
     plain |= dict.fromkeys(("blank_masks", "flagged_tags", "flagged_photos"), 0)
-    plain |= {"classes": dict.fromkeys(classes, facts), "left_out": {}, "skipped": {}, "warnings": []}
+    plain |= {"classes": dict.fromkeys(classes, facts), "left_out": {}, "skipped": {}, "warnings": [], "options": []}
     (run / "run.json").write_text(json.dumps(plain | record))
-    return run, Dataset(photos, tuple(classes), tags)
+    return run

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from tagseg.errors import PhotoError, TagsegError
+from tagseg.io.paths import common_folders
 from tagseg.io.photos import photo_size, read_photo
 from tagseg.io.tags.dataset import to_dataset
 from tagseg.io.tags.detect import read_listing
@@ -52,7 +53,7 @@ class Inspection:
 
     format: str
     folder: str
-    """The folder that holds all the photos."""
+    """The folder that holds all the photos, or one for each drive."""
     photos: int
     untagged: int
     """Photos with none of the classes."""
@@ -95,7 +96,7 @@ def inspect(tags: PathLike, *, classes: PathLike | None = None, write_classes: P
     names = {key(name): name for name in dataset.classes}
     return Inspection(
         format=listing.kind,
-        folder=_common_folder(dataset.photos),
+        folder=", ".join(map(str, common_folders(photo.path for photo in dataset.photos))),
         photos=len(dataset.photos),
         untagged=int((dataset.tags.max(1) <= 0).sum()),
         empty=int((dataset.tags.max(1) < 0).sum()),
@@ -130,13 +131,6 @@ def _ends_well(path: Path) -> bool:
             return False
         file.seek(-len(ending), os.SEEK_END)
         return file.read() == ending
-
-
-def _common_folder(photos: Sequence[Photo]) -> str:
-    try:
-        return os.path.commonpath({photo.path.parent for photo in photos})
-    except ValueError:
-        return "several drives"
 
 
 def _hard_classes(dataset: Dataset) -> dict[str, str]:

@@ -1,10 +1,11 @@
-"""The page is driven in Chromium, if that is on the PATH."""
+"""The page is driven in Chromium and in Firefox."""
 
 import json
 import re
-import shutil
+import shlex
 from base64 import b64decode
 from io import BytesIO
+from pathlib import PureWindowsPath
 
 import numpy as np
 import pytest
@@ -15,8 +16,11 @@ from tagseg.io.overlay import colours
 from tagseg.io.tables import table_rows
 from tagseg.io.tags import read_tags
 from tagseg.report import write_report
+from tagseg.report.contents import locations
 
 PETS = ["a.jpg", "b.jpg", "c.jpg", "d.jpg"], ["cat", "dog"], [[1, 0], [1, 1], [0, 1], [-1, 0]]
+ACCEPT, REJECT = ".choice [value='1']", ".choice [value='2']"
+ENTER, ESCAPE = "\ue006", "\ue00c"
 FIXES = [
     ("a.jpg", "dog", "missing", 0.99, (20, 15, 60, 30)),
     ("b.jpg", "cat", "wrong", 0.95, None),
@@ -26,43 +30,8 @@ FIXES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        pytest.skip("Chromium is not on the PATH.")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
-
-
-@pytest.fixture
-def show(browser):
-    """Opens a run's report, and fails the test if the page throws, alerts or asks the network for anything."""
-    context, faults = browser.new_context(offline=True), []
-
-    def open_report(run, dataset):
-        write_report(run, dataset)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
-        page.on("request", lambda asked: asked.url.startswith(("file:", "data:", "blob:")) or faults.append(asked))
-        page.goto(run.rename(run.with_name("renamed")).joinpath("report.html").as_uri())
-        return page
-
-    yield open_report
-    context.close()
-    assert not faults
-
-
-def download(page, folder):
-    with page.expect_download() as event:
-        page.click("#download")
-    event.value.save_as(path := folder / "downloads" / event.value.suggested_filename)
-    return path
-
-
 def lists(table):
-    return [(row["tags"], row["not"]) for row in table_rows(table)]
+    return [(row["tags"], row["not"], row["confirmed"]) for row in table_rows(table)]
 
 
 def embedded(run, dataset):
@@ -92,68 +61,117 @@ def test_the_page_is_bounded_but_lists_every_flagged_tag(tmp_path, monkeypatch):
     assert len(data["fixes"]) == 20 and set(map(int, data["pictures"])) == {0, 1, 2, 4, 39}
 
 
-def test_the_page_shows_figures_warnings_evidence_and_correlations(show, tmp_path):
-    page = show(*make_run(tmp_path, *PETS, FIXES, warnings=["Too few."], skipped={"e.jpg": "It is empty."}))
-    assert "Too few." in page.inner_text(".warnings") and "It is empty." in page.text_content("#run")
-    assert page.locator(".class").first.locator("dd").all_inner_texts() == ["50%", "75%", "–"]
-    assert page.locator("#pairs td").all_inner_texts() == ["cat", "dog", "1", "0.75"]
-    assert page.locator(".fix .score").all_inner_texts() == ["0.99", "0.95", "0.80", "0.70"]
-    assert "Tagged cat, dog\n\nMask shows cat\n" in page.locator(".fix").nth(1).inner_text()
-    frame, box = (page.locator(f".fix {part}").first.bounding_box() for part in (".frame", ".box"))
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_photos_may_lie_on_several_drives():
+    files = list(map(PureWindowsPath, [r"C:\my pets\x\a.jpg", r"C:\my pets\y\b.jpg", r"D:\c.jpg"]))
+    folders = [("C:\\my pets\\", "file:///C:/my%20pets/"), ("D:\\", "file:///D:/")]
+    assert locations(files) == {"root": "", "folders": folders, "separator": "\\"}
+    assert locations(files[:2]) == {"root": "C:\\my pets\\", "folders": folders[:1], "separator": "\\"}
+
+
+def test_the_page_shows_figures_warnings_evidence_correlations_and_the_next_command(show, tmp_path):
+    options = ["--classes", "/my <b>/it's $x.txt", "-o", "/run"]
+    words = {"warnings": ["Too few."], "skipped": {"e.jpg": "It is empty."}, "options": options}
+    page = show(*make_run(tmp_path, *PETS, FIXES, **words))
+    assert "Too few." in page.one(".warnings").text and "It is empty." in page.texts("#run")[0]
+    assert page.texts(".class dd")[:3] == ["50%", "75%", "–"]
+    assert page.texts("#pairs td") == ["cat", "dog", "1", "0.75"]
+    assert page.texts(".fix .score") == ["0.99", "0.95", "0.80", "0.70"]
+    assert page.texts(".fix:nth-child(2) p")[:2] == ["Tagged cat, dog", "Mask shows cat"]
+    assert shlex.split(page.one("#refit").text) == ["tagseg", "fit", "tags-corrected.csv", *options]
+    frame, box = (page.one(f".fix {part}").rect for part in (".frame", ".box"))
     scale = frame["width"] / 80
     placed = box["x"] - frame["x"], box["y"] - frame["y"], box["width"], box["height"]
     assert np.divide(placed, scale) == pytest.approx([20, 15, 40, 15], abs=0.5)
-    page.locator(".class").nth(1).get_by_role("link").click()
-    assert page.locator(".fix .name").all_inner_texts() == ["dog", "dog"]
+    page.click(".class a", 1)
+    assert page.texts(".fix .name") == ["dog", "dog"]
 
 
 def test_decisions_reach_the_table_that_fit_reads_and_outlive_the_page(show, tmp_path):
-    run, dataset = make_run(tmp_path, *PETS, FIXES)
+    run, dataset = make_run(tmp_path, *PETS[:2], [[2, 0], *PETS[2][1:]], FIXES)
     page = show(run, dataset)
-    assert lists(download(page, tmp_path)) == [("cat", ""), ("cat;dog", ""), ("dog", ""), ("", "cat")]
-    page.check("[name=unsure]")
-    for card, choice in enumerate(["Accept", "Accept", "Reject", "Reject", "Accept"]):
-        page.locator(".fix").nth(card).get_by_role("button", name=choice).click()
-    page.reload()
-    table = download(page, tmp_path)
-    assert lists(table) == [("cat;dog", ""), ("dog", "cat"), ("dog", "cat"), ("cat", "")]
-    read = read_tags(table)
+    assert lists(page.download(tmp_path)) == [("cat", "", "cat"), ("cat;dog", "", ""), ("dog", "", ""), ("", "cat", "")]
+    page.click("[name=unsure]")
+    for card, choice in enumerate([ACCEPT, ACCEPT, REJECT, REJECT, ACCEPT]):
+        page.click(choice, card)
+    page.browser.refresh()
+    read = read_tags(page.download(tmp_path))
     assert [photo.path for photo in read.photos] == [photo.path for photo in dataset.photos]
-    assert read.tags.tolist() == [[1, 1], [-1, 1], [-1, 1], [1, 0]]
+    assert read.tags.tolist() == [[2, 2], [-1, 1], [-1, 2], [2, 0]]
 
 
-def test_bulk_accepting_spares_decisions_and_can_be_undone(show, tmp_path):
+def test_bulk_accepting_spares_decisions_and_all_can_be_undone_after_a_reload(show, tmp_path):
     page = show(*make_run(tmp_path, *PETS, FIXES))
-
-    def decisions():
-        return "".join(card.get_attribute("data-decision")[0] for card in page.locator(".fix").all())
-
-    page.locator(".fix").first.get_by_role("button", name="Reject").click()
+    page.click(REJECT)
     page.fill("[name=least]", "0.8")
-    page.get_by_role("button", name="Accept all 2").click()
-    assert decisions() == "raau"
+    assert page.texts("[name=accept]") == ["Accept all 2"]
+    page.click("[name=accept]")
+    assert page.decisions() == "raau"
     page.click("#clear")
-    assert decisions() == "uuuu"
+    page.browser.refresh()
+    assert page.decisions() == "uuuu"
     page.click("#undo")
+    assert page.decisions() == "raau"
     page.click("#undo")
-    assert decisions() == "ruuu"
+    assert page.decisions() == "ruuu"
+
+
+def test_two_tabs_share_their_decisions(show, tmp_path):
+    page = show(*make_run(tmp_path, *PETS, FIXES))
+    first, url = page.browser.current_window_handle, page.browser.current_url
+    page.browser.switch_to.new_window("tab")
+    page.browser.get(url)
+    page.click(ACCEPT)
+    page.browser.close()
+    page.browser.switch_to.window(first)
+    page.wait(lambda: page.decisions() == "auuu")
+    page.click(REJECT, 1)
+    page.browser.refresh()
+    assert page.decisions() == "aruu"
+
+
+def test_after_back_the_fields_and_the_button_say_what_is_accepted(show, tmp_path):
+    page = show(*make_run(tmp_path, *PETS, FIXES))
+    page.fill("[name=least]", "0.5")
+    (tmp_path / "other.html").write_text("<p>Elsewhere")
+    page.browser.get((tmp_path / "other.html").as_uri())
+    page.browser.back()
+    sure = {"0.5": 4, "0.9": 2}[page.one("[name=least]").get_property("value")]
+    assert page.texts("[name=accept]") == [f"Accept all {sure}"]
+    page.click("[name=accept]")
+    assert page.decisions().count("a") == sure
+
+
+def test_a_double_click_counts_once(show, tmp_path):
+    page = show(*make_run(tmp_path, *PETS, FIXES))
+    page.double_click(ACCEPT)
+    assert page.decisions() == "auuu"
+    page.click("#undo")
+    assert page.decisions() == "uuuu"
+    page.click(REJECT)
+    page.click(".fix .back")
+    assert page.decisions() == "uuuu"
+    page.double_click(".fix .thumbnail")
+    assert page.one("#viewer").is_displayed()
 
 
 def test_keys_work_across_pages_where_photos_come_from_disk(show, tmp_path, monkeypatch):
     monkeypatch.setattr("tagseg.report.PICTURED_FIXES", 2)
+    monkeypatch.setattr("tagseg.io.tags.sheet.BLOCK", 7)
     names = [f"#{n} 100%.jpg" for n in range(30)]
     fixes = [(name, "a", "missing", 0.9, (0, 0, 40, 30)) for name in names]
     page = show(*make_run(tmp_path, names, "a", [[0]] * 30, fixes))
-    page.keyboard.type("j" + "a" * 23 + "rru" + "jjka")
-    assert page.locator(".fix").count() == 6 and page.input_value("#fix-pager input") == "2"
-    page.locator(".fix .box").first.wait_for()
-    page.keyboard.press("Enter")
-    page.locator("#viewer .box").wait_for()
-    page.keyboard.press("m")
-    assert not page.is_visible("#viewer .box")
-    page.keyboard.press("Escape")
-    page.type("#fix-filter [name=text]", "jar")
-    assert lists(download(page, tmp_path)) == [("a", "")] * 23 + [("", "a"), ("", ""), ("a", "")] + [("", "")] * 4
+    page.type("j" + "a" * 23 + "rru" + "jjka")
+    assert len(page.all(".fix")) == 6 and page.one("#fix-pager input").get_property("value") == "2"
+    page.wait(page.one(".fix .box").is_displayed)
+    page.type(ENTER)
+    page.wait(page.one("#viewer .box").is_displayed)
+    page.type("m")
+    assert not page.one("#viewer .box").is_displayed()
+    page.type(ESCAPE)
+    page.fill("#fix-filter [name=text]", "jar")
+    yes, no, neither = ("a", "", "a"), ("", "a", ""), ("", "", "")
+    assert lists(page.download(tmp_path)) == [yes] * 23 + [no, neither, yes] + [neither] * 4
 
 
 def test_awkward_names_stay_text_in_the_page_and_the_table(show, tmp_path):
@@ -164,10 +182,11 @@ def test_awkward_names_stay_text_in_the_page_and_the_table(show, tmp_path):
     fixes = [(name, tag, "wrong", 0.6, None) for name, tag in zip(names, classes, strict=True)]
     words = {"warnings": ["<b>x</b>"], "left_out": {"<b>x</b>": "<b>x</b>"}}
     page = show(*make_run(tmp_path, names, classes, tags, fixes, **words))
-    assert page.locator(".class h3").all_inner_texts() == page.locator(".fix .name").all_inner_texts() == classes
-    assert page.locator(".fix .path").all_inner_texts() == names and not page.locator("b:text-is('x')").count()
-    table = download(page, tmp_path)
-    assert not re.search(r'(^|;|jpg",)"?=1', table.read_text(encoding="utf-8"))
+    assert page.texts(".class h3") == page.texts(".fix .name") == classes
+    assert page.texts(".fix .path") == names and "x" not in page.texts("b")
+    page.type("j" + "r" * len(classes))
+    table = page.download(tmp_path)
+    assert not re.search(r'[\n;,]"?=1', table.read_text(encoding="utf-8").replace('","', "").replace('""', ""))
     read = read_tags(table)
     assert [photo.path.name for photo in read.photos] == names
-    assert (read.tags[:, [read.classes.index(name) for name in classes]] == tags).all()
+    assert (read.tags[:, [read.classes.index(name) for name in classes]] == tags + np.eye(len(classes))).all()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from tagseg.cli.fit import Classes
+from tagseg.io.paths import command_line
 
 if TYPE_CHECKING:
     from tagseg.inspection import Inspection
@@ -38,7 +38,7 @@ def command(
         lines.append(f"Drafted {write_classes}. Read it and change what is wrong.")
     chosen = write_classes or classes
     lines.append(
-        "Next: " + shlex.join(["tagseg", "fit", str(tags), *["--classes", str(chosen)] * bool(chosen)]) + " -o run"
+        "Next: " + command_line(["tagseg", "fit", str(tags), *["--classes", str(chosen)] * bool(chosen)]) + " -o run"
     )
     encoding = sys.stdout.encoding or "utf-8"
     print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tagseg.audit import FLAGGED
 from tagseg.io.overlay import colours
-from tagseg.report.contents import correlations, examples, read_fixes, read_masks
+from tagseg.io.paths import WINDOWS, command_line
+from tagseg.report.contents import correlations, examples, locations, read_fixes, read_masks
 from tagseg.report.pictures import draw_pictures
+from tagseg.report.table import editable_table
 from tagseg.types import Dataset
 
 PICTURED_FIXES = 480
@@ -25,29 +26,33 @@ def write_report(run: Path, dataset: Dataset) -> None:
     shown, palette = examples(masks), colours(len(dataset.classes))
     wanted = [(fix.photo, fix.tag) for fix in fixes[:PICTURED_FIXES]]
     wanted += [(row, k) for k, sides in enumerate(shown) for side in sides for row, _ in side]
-    folder = Path(os.path.commonpath({photo.path.parent for photo in dataset.photos}))
-    root = str(folder).removesuffix(os.sep) + os.sep
+    places = locations([photo.path for photo in dataset.photos])
     decided_on = {
-        "root": root,
-        "photos": [str(photo.path).removeprefix(root) for photo in dataset.photos],
+        "photos": [str(photo.path).removeprefix(places["root"]) for photo in dataset.photos],
         "tags": [np.flatnonzero(row > 0).tolist() for row in dataset.tags],
-        "absent": [np.flatnonzero(row < 0).tolist() for row in dataset.tags],
         "fixes": fixes,
     }
+    table = editable_table(dataset, {fix.photo for fix in fixes})
     classes = [
         {"name": name, "colour": f"#{colour.tobytes().hex()}", "best": best, "worst": worst, **record["classes"][name]}
         for name, colour, (best, worst) in zip(dataset.classes, palette, shown, strict=True)
     ]
-    data = decided_on | {
-        "id": hashlib.sha256(json.dumps([dataset.classes, decided_on]).encode()).hexdigest()[:16],
-        "rootUrl": folder.as_uri().removesuffix("/") + "/",
-        "separator": os.sep,
-        "flagged": FLAGGED,
-        "classes": classes,
-        "masked": masks.classes(len(dataset.photos)),
-        "pictures": draw_pictures(wanted, dataset, masks, palette, background=record["background"]),
-    }
+    data = (
+        places
+        | decided_on
+        | {
+            "id": hashlib.sha256(json.dumps([dataset.classes, places, decided_on]).encode()).hexdigest()[:16],
+            "table": table,
+            "flagged": FLAGGED,
+            "classes": classes,
+            "masked": masks.classes(len(dataset.photos)),
+            "pictures": draw_pictures(wanted, dataset, masks, palette, background=record["background"]),
+        }
+    )
     pages = Environment(loader=PackageLoader(__name__, "page"), autoescape=True, undefined=StrictUndefined)
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = pages.get_template("report.html").stream(run=record, data=data, together=correlations(dataset))
+    refit = command_line(["tagseg", "fit", table["name"], *record["options"]])
+    page = pages.get_template("report.html").stream(
+        run=record, data=data, together=correlations(dataset), refit=refit, windows=WINDOWS
+    )
     page.dump(str(run / "report.html"), encoding="utf-8", errors="replace")

@@ -1,13 +1,15 @@
 """What the report says: a bounded choice from a run's tables."""
 
 import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tagseg.audit import FLAGGED
+from tagseg.io.paths import common_folders
 from tagseg.io.tables import table_rows
 from tagseg.learning.correlation import cooccurrence
 from tagseg.types import Dataset
@@ -102,6 +104,14 @@ def correlations(dataset: Dataset) -> dict[str, Any]:
         "names": [names[k] for k in kept],
         "matrix": strength[np.ix_(kept, kept)].tolist(),
     }
+
+
+def locations(photos: Sequence[PurePath]) -> dict[str, Any]:
+    """What the page leaves off the start of each photo's path, and for each drive a folder with its URL."""
+    folders = common_folders(photos)
+    separator = folders[0].anchor[-1]
+    urls = [(str(f).removesuffix(separator) + separator, f.as_uri().removesuffix("/") + "/") for f in folders]
+    return {"root": urls[0][0] if len(urls) == 1 else "", "folders": urls, "separator": separator}
 
 
 def _rows(dataset: Dataset) -> dict[str, int]:

@@ -71,6 +71,7 @@ def test_every_spelling_of_a_table_reads_the_same(folder, text):
         (b"a.jpg,1,0\nb.jpg,0,1\n", "no header"),
         (b"file,tags\nz.jpg,cat\n", "None of the photos.*z.jpg: the file is missing"),
         (b"file,tag,issue,score,box\na.jpg,cat,wrong,0.9,\n", "tags to fix"),
+        (b"file,tags,not,confirmed\na.jpg,cat,cat,cat\n", "a.jpg has 'cat' under both `not` and `confirmed`"),
         ("file,tags\na.jpg,café\n".encode("cp1252"), "not UTF-8"),
         ("file,tags\na.jpg,cat\n".encode("utf-16"), "not UTF-8"),
     ],
@@ -95,6 +96,27 @@ def test_a_class_may_be_called_like_a_heading(folder):
 def test_classes_coded_0_and_1_are_not_taken_for_marks(folder):
     dataset = read_tags(write(folder / "t.csv", "file,tags,not\na.jpg,0,1\nb.jpg,1,\n"))
     assert (dataset.classes, dataset.tags.tolist()) == (("0", "1"), [[1, -1], [0, 1]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,tags,not,confirmed\na.jpg,cat;dog,,Cat\nb.jpg,dog,cat,\n",
+        "file,Confirmed,Not,animal\na.jpg,cat,,dog;cat\nb.jpg,,cat,cat;dog\n",
+        "file,tags,not,confirmed\na.jpg,dog,,cat\nb.jpg,dog,cat,\n001.jpg,cat,,\n",
+        "id,label,not,confirmed\na,cat,,yes\na,dog,,no\nb,dog,,\nb,,cat,\n",
+        "file,cat,dog,not,confirmed\na.jpg,1,1,,cat\nb.jpg,0,1,cat,\n",
+    ],
+)
+def test_a_table_can_confirm_and_deny_a_tag(folder, text):
+    dataset = read_tags(write(folder / "t.csv", text))
+    assert (dataset.classes, dataset.tags[:2].tolist()) == (("cat", "dog"), [[2, 1], [-1, 1]])
+    assert not dataset.left_out
+
+
+def test_denying_one_synonym_leaves_the_other(folder):
+    table = write(folder / "t.csv", "file,cat,kitten\na.jpg,1,-1\nb.jpg,0,-1\n")
+    assert read_tags(table, classes=write(folder / "c.txt", "cat: kitten")).tags.tolist() == [[1], [-1]]
 
 
 def test_a_column_of_other_numbers_is_named(folder):

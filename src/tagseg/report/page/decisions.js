@@ -1,85 +1,62 @@
-// What the user decided about each fix, and the table that follows from it.
+// What the user decided about each fix. The browser's storage holds it, so that tabs and visits share one record.
 
 const [UNDECIDED, ACCEPTED, REJECTED] = [0, 1, 2];
 const fixes = data.fixes.map(([photo, tag, score, box], index) => {
   return { index, photo, tag, score, box, wrong: data.tags[photo].includes(tag) };
 });
 const decisions = new Uint8Array(fixes.length);
-const undoable = [];
 const storageKey = `tagseg-${data.id}`;
+const [KEPT_STEPS, KEPT_FIXES] = [200, 300_000]; // What can be undone, if the last step is not larger.
+let undoable = []; // Each step lists its fixes as 3 * index + the decision before.
+let storing = true; // If storage is off or full, the decisions last as long as the page.
 let unsaved = false;
 
 function restore() {
+  if (!storing) return;
   try {
-    decisions.set(Uint8Array.from(localStorage.getItem(storageKey) ?? "", Number));
+    const stored = localStorage.getItem(storageKey) ?? "";
+    undoable = JSON.parse(localStorage.getItem(`${storageKey}-undo`) ?? "[]");
+    for (let index = 0; index < decisions.length; index++) decisions[index] = stored[index] ?? UNDECIDED;
   } catch {
-    // Storage may be turned off; the decisions then last as long as the page.
+    storing = false;
   }
 }
 
 function store() {
+  let size = 0;
+  const oldest = undoable.findLastIndex((step) => (size += step.length) > KEPT_FIXES);
+  undoable = undoable.slice(Math.min(oldest + 1, undoable.length - 1)).slice(-KEPT_STEPS);
   try {
+    // The way back is written first, so that nothing is cleared for good when storage is full.
+    localStorage.setItem(`${storageKey}-undo`, JSON.stringify(undoable));
     localStorage.setItem(storageKey, decisions.join("").replace(/(?<!0)0+$/, ""));
-    unsaved = false;
+    storing = true;
   } catch {
-    unsaved = true;
+    storing = false;
   }
+  unsaved = !storing;
 }
 
-function decide(chosen, decision) {
-  undoable.push(chosen.map((fix) => [fix, decisions[fix.index]]));
-  for (const fix of chosen) decisions[fix.index] = decision;
+// With `from`, only the fixes that are in that state change.
+function decide(chosen, decision, from) {
+  restore(); // Another tab may have decided since.
+  const changed = chosen.filter(({ index }) => decisions[index] !== decision && decisions[index] === (from ?? decisions[index]));
+  if (!changed.length) return;
+  undoable.push(changed.map(({ index }) => 3 * index + decisions[index]));
+  for (const { index } of changed) decisions[index] = decision;
   store();
 }
 
 // Takes back the last decision, and returns the fixes that it was about.
 function undo() {
-  const before = undoable.pop() ?? [];
-  for (const [fix, decision] of before) decisions[fix.index] = decision;
+  restore();
+  const step = undoable.pop() ?? [];
+  const undone = step.map((code) => fixes[Math.floor(code / 3)]);
+  undone.forEach((fix, k) => (decisions[fix.index] = step[k] % 3));
   store();
-  return before.map(([fix]) => fix);
+  return undone;
 }
 
-// As `tagseg.io.tables.as_text`: a spreadsheet must not run the cell.
-function cell(text) {
-  const safe = /^'*[=+\-@\t\r]/.test(text) ? `'${text}` : text;
-  return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
-}
-
-// A lone name ends in the separator if it holds anything that a reader could take for another. The list is JSON
-// where `;` would cut a name in two, or would start a formula in a spreadsheet that splits its cells there.
-function tagList(tags) {
-  const names = [...tags].sort((a, b) => a - b).map((tag) => data.classes[tag].name);
-  if (names.some((name) => name.includes(";")) || /;[=+\-@]/.test(names.join(";"))) {
-    return JSON.stringify(names).replaceAll(";", "\\u003b");
-  }
-  return names.join(";") + (names.length === 1 && /[^\p{L}\p{N}_]/u.test(names[0]) ? ";" : "");
-}
-
-function correctedTable() {
-  const changed = new Map();
-  for (const fix of fixes) {
-    if (decisions[fix.index] === UNDECIDED) continue;
-    if (!changed.has(fix.photo)) changed.set(fix.photo, [new Set(data.tags[fix.photo]), new Set(data.absent[fix.photo])]);
-    const [tags, absent] = changed.get(fix.photo);
-    const present = (decisions[fix.index] === ACCEPTED) !== fix.wrong;
-    (present ? tags : absent).add(fix.tag);
-    (present ? absent : tags).delete(fix.tag);
-  }
-  const rows = data.photos.map((path, photo) => {
-    const lists = changed.get(photo) ?? [data.tags[photo], data.absent[photo]];
-    return [data.root + path, ...lists.map(tagList)].map(cell).join(",");
-  });
-  const table = `file,tags,not\n${rows.join("\n")}\n`;
-  return /[^\0-\x7f]/.test(table) ? `\ufeff${table}` : table; // Excel needs the mark to see UTF-8.
-}
-
-byId("download").onclick = () => {
-  const href = URL.createObjectURL(new Blob([correctedTable()], { type: "text/csv" }));
-  make("a", { href, download: "tags-corrected.csv" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  unsaved = false;
-};
 addEventListener("beforeunload", (event) => {
   if (unsaved) event.preventDefault();
 });

@@ -4,12 +4,13 @@ const filter = byId("fix-filter").elements;
 const bulk = byId("bulk").elements;
 const fixPages = new Pages(byId("fix-list"), byId("fix-pager"), 24, fixCard);
 let cursor = 0; // The place in the filtered list where the keys go on.
+let offered = []; // The fixes that the button to accept in bulk has counted.
 
 function fixCard(fix, place) {
   const name = data.classes[fix.tag].name;
   const button = (label, decision) => {
     const onclick = () => {
-      decide([fix], decisions[fix.index] === decision ? UNDECIDED : decision);
+      decide([fix], decision);
       cursor = place;
       showDecisions();
     };
@@ -31,6 +32,7 @@ function fixCard(fix, place) {
     make("p", {}, `Mask shows ${listed(data.masked[fix.photo])}`),
     make("p", { className: "path", title: data.photos[fix.photo] }, make("bdi", {}, data.photos[fix.photo])),
     make("div", { className: "choice" }, button("Accept", ACCEPTED), button("Reject", REJECTED)),
+    Object.assign(button("Take back", UNDECIDED), { className: "back" }),
   );
   card.firstChild.tabIndex = -1;
   card.addEventListener("focusin", () => (cursor = place));
@@ -53,10 +55,10 @@ function showDecisions() {
   fixPages.list.querySelectorAll(".fix").forEach(showDecision);
   const totals = [0, 0, 0];
   for (const decision of decisions) totals[decision]++;
-  const sure = sureEnough().length;
+  offered = sureEnough();
   byId("tally").textContent =
     `${count(fixPages.items.length)} listed, ${count(totals[ACCEPTED])} accepted, ${count(totals[REJECTED])} rejected`;
-  Object.assign(bulk.accept, { textContent: `Accept all ${count(sure)}`, disabled: !sure });
+  Object.assign(bulk.accept, { textContent: `Accept all ${count(offered.length)}`, disabled: !offered.length });
   byId("undo").disabled = !undoable.length;
   byId("clear").disabled = totals[UNDECIDED] === fixes.length;
 }
@@ -125,12 +127,18 @@ byId("fix-filter").onsubmit = (event) => event.preventDefault();
 byId("bulk").oninput = showDecisions;
 byId("bulk").onsubmit = (event) => {
   event.preventDefault();
-  decide(sureEnough(), ACCEPTED);
+  decide(offered, ACCEPTED, UNDECIDED);
   showDecisions();
 };
 byId("undo").onclick = undoLast;
 byId("clear").onclick = () => {
-  decide(fixes.filter((fix) => decisions[fix.index] !== UNDECIDED), UNDECIDED);
+  decide(fixes, UNDECIDED);
   showDecisions();
 };
+for (const change of ["storage", "pageshow", "focus"]) {
+  addEventListener(change, () => {
+    restore();
+    showDecisions();
+  });
+}
 showFixes();

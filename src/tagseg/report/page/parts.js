@@ -17,8 +17,10 @@ function swatch(tag) {
 }
 
 function photoUrl(photo) {
-  const parts = data.photos[photo].replace(/\p{Surrogate}/gu, "\ufffd").split(data.separator);
-  return data.rootUrl + parts.map(encodeURIComponent).join("/");
+  const path = data.root + data.photos[photo];
+  const [folder, url] = data.folders.find(([folder]) => path.startsWith(folder));
+  const parts = path.slice(folder.length).replace(/\p{Surrogate}/gu, "\ufffd").split(data.separator);
+  return url + parts.map(encodeURIComponent).join("/");
 }
 
 // A photo under one class's mask and a box. Without a thumbnail in the page, it comes from the user's disk.
@@ -99,4 +101,5 @@ class Pages {
 }
 
 byId("show-masks").onchange = (event) => document.body.classList.toggle("bare", !event.target.checked);
-byId("viewer").onclick = (event) => event.currentTarget.close();
+// The second half of a double click on a thumbnail lands on the viewer.
+byId("viewer").onclick = (event) => event.detail < 2 && event.currentTarget.close();

@@ -1,0 +1,95 @@
+"""Debian's browsers, driven through Selenium. A test is skipped where a browser or its driver is not on the PATH."""
+
+import shutil
+
+import pytest
+
+PROGRAMS = {"chromium": ("chromium", "chromedriver"), "firefox": ("firefox-esr", "geckodriver")}
+
+
+def start(name, downloads):
+    """With both paths given, Selenium fetches nothing. The browser resolves no host."""
+    webdriver = pytest.importorskip("selenium.webdriver")
+    program, driver = map(shutil.which, PROGRAMS[name])
+    if not (program and driver):
+        pytest.skip(f"{' and '.join(PROGRAMS[name])} are not both on the PATH.")
+    if name == "chromium":
+        options, service, kind = webdriver.ChromeOptions(), webdriver.ChromeService(driver), webdriver.Chrome
+        for argument in (
+            "--headless",
+            "--no-sandbox",
+            "--disable-dev-shm-usage",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+        ):
+            options.add_argument(argument)
+        allowed = {"profile.default_content_setting_values.automatic_downloads": 1}
+        options.add_experimental_option("prefs", {"download.default_directory": str(downloads), **allowed})
+    else:
+        options, service, kind = webdriver.FirefoxOptions(), webdriver.FirefoxService(driver), webdriver.Firefox
+        options.add_argument("--headless")
+        options.set_preference("network.dns.disabled", True)
+        options.set_preference("browser.download.folderList", 2)
+        options.set_preference("browser.download.dir", str(downloads))
+        options.set_preference("browser.download.alwaysOpenPanel", False)
+        options.set_preference("browser.sessionhistory.max_total_viewers", 0)  # Back loads a page anew.
+    options.binary_location, options.enable_bidi = program, True
+    browser = kind(options=options, service=service)
+    browser.set_window_size(1280, 900)
+    return browser
+
+
+class Page:
+    """The browser's current tab. Places are CSS selectors."""
+
+    def __init__(self, browser, downloads):
+        self.browser, self.downloads = browser, downloads
+
+    def all(self, place):
+        return self.browser.find_elements("css selector", place)
+
+    def texts(self, place):
+        return [element.get_property("textContent") for element in self.all(place)]
+
+    def one(self, place, n=0):
+        element = self.all(place)[n]
+        self.browser.execute_script("arguments[0].scrollIntoView({block: 'center', behavior: 'instant'})", element)
+        return element
+
+    def click(self, place, n=0):
+        self.one(place, n).click()
+
+    def double_click(self, place):
+        self._actions().double_click(self.one(place)).perform()
+
+    def fill(self, place, text):
+        self.one(place).clear()
+        self.one(place).send_keys(text)
+
+    def type(self, keys):
+        self._actions().send_keys(keys).perform()
+
+    def wait(self, condition):
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        return WebDriverWait(self.browser, 60, 0.02).until(lambda _: condition())
+
+    def decisions(self):
+        """A letter for each card: accepted, rejected or undecided."""
+        return "".join(card.get_attribute("data-decision")[0] for card in self.all(".fix"))
+
+    def download(self, folder):
+        """Save the corrected table in a new folder below this one."""
+
+        def finished():
+            files = list(self.downloads.iterdir())
+            return len(files) == 1 and files[0].suffix in (".csv", ".tsv") and files[0].stat().st_size and files[0]
+
+        self.click("#download")
+        file = self.wait(finished)
+        (folder / "downloads").mkdir(exist_ok=True)
+        return folder / "downloads" / shutil.move(file, folder / "downloads" / file.name)
+
+    def _actions(self):
+        from selenium.webdriver import ActionChains
+
+        return ActionChains(self.browser, duration=0)

@@ -1,0 +1,29 @@
+import pytest
+from browsers import PROGRAMS, Page, start
+
+from tagseg.report import write_report
+
+
+@pytest.fixture(scope="session", params=PROGRAMS)
+def tab(request, tmp_path_factory):
+    downloads, faults = tmp_path_factory.mktemp("downloads"), []
+    with start(request.param, downloads) as browser:
+        browser.script.add_javascript_error_handler(lambda error: faults.append(error))
+        browser.script.pin("() => addEventListener('securitypolicyviolation', (e) => { throw Error(e.blockedURI); })")
+        yield Page(browser, downloads), faults
+
+
+@pytest.fixture
+def show(tab):
+    """Opens a run's report, and fails the test if the page throws, alerts or asks the network for anything."""
+    page, faults = tab
+
+    def open_report(run, dataset):
+        write_report(run, dataset)
+        page.browser.get(run.rename(run.with_name(f"{run.name}-renamed")).joinpath("report.html").as_uri())
+        return page
+
+    faults.clear()
+    yield open_report
+    page.browser.get("about:blank")
+    assert not faults
