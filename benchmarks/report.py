@@ -14,17 +14,19 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
-from playwright.sync_api import sync_playwright
+from selenium import webdriver
+from selenium.webdriver.support.wait import WebDriverWait
 
 from tagseg.audit import Finding, write_audit
 from tagseg.io.photos import photo_size
+from tagseg.io.tags import read_tags
 from tagseg.report import write_report
 from tagseg.types import Dataset, Photo
 
 
 def make_run(folder: Path, source: Path, count: int, classes: int) -> Dataset:
     random, files = np.random.default_rng(0), sorted(source.glob("*.jpg"))[:count]
-    names = tuple(f"class {k}" for k in range(classes))
+    names = tuple(f"class {k:04}" for k in range(classes))
     for k, file in enumerate(files):
         mask = Image.new("L" if classes < 255 else "I;16", photo_size(file))
         ImageDraw.Draw(mask).ellipse((40, 40, mask.width, mask.height), k % classes + 1)
@@ -48,37 +50,43 @@ def make_run(folder: Path, source: Path, count: int, classes: int) -> Dataset:
     facts = {"photos": 1, "masks": 1, "quality": 0.5, "precision": 0.5, "recall": 0.5}
     record = {"method": "fused", "background": True, "photos": count, "classes": dict.fromkeys(names, facts)}
     record |= dict.fromkeys(("blank_masks", "flagged_tags", "flagged_photos"), 0)
-    record |= {key: {} for key in ("settings", "versions", "left_out", "skipped", "warnings")}
+    record |= {key: {} for key in ("settings", "versions", "left_out", "skipped", "warnings", "options")}
     (folder / "run.json").write_text(json.dumps(record))
-    return Dataset(photos, names, tags)
+    rows = (f"{p.name},{';'.join(names[k] for k in row.nonzero()[0])}\n" for p, row in zip(photos, tags, strict=True))
+    (folder / "tags.csv").write_text("file,tags\n" + "".join(rows))
+    return read_tags(folder / "tags.csv", known=names)
 
 
 def use(report: Path) -> None:
     """Print the CPU time that the page's thread spends on each step."""
-    with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        meter = page.context.new_cdp_session(page)
-        meter.send("Performance.enable", {"timeDomain": "threadTicks"})
+    options = webdriver.ChromeOptions()
+    options.add_argument("--headless")
+    options.add_argument("--no-sandbox")
+    options.add_experimental_option("prefs", {"download.default_directory": str(report.parent)})
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as page:
+        page.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def click(place: str) -> None:
+            page.execute_script("document.querySelector(arguments[0]).click()", place)
 
         def download() -> None:
-            with page.expect_download():
-                page.click("#download")
+            click("#download")
+            WebDriverWait(page, 600).until(lambda _: report.with_name("tags-corrected.csv").exists())
 
         before = 0.0
         for step, act in {
-            "open": lambda: page.goto(report.as_uri()),
-            "filter": lambda: page.check("[name=unsure]"),
-            "accept in bulk": lambda: page.click("[name=accept]"),
-            "reject one": lambda: page.click(".choice button:last-child"),
+            "open": lambda: page.get(report.as_uri()),
+            "filter": lambda: click("[name=unsure]"),
+            "accept in bulk": lambda: click("[name=accept]"),
+            "reject one": lambda: click(".choice button:last-child"),
             "download": download,
         }.items():
             act()
-            spent = next(
-                m["value"] for m in meter.send("Performance.getMetrics")["metrics"] if m["name"] == "ThreadTime"
-            )
+            metrics = page.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+            spent = next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
             print(f"{step:<16}{spent - before:6.2f} s")
             before = spent
-        print(page.inner_text("#tally"))
+        print(page.find_element("id", "tally").text)
 
 
 if __name__ == "__main__":
