@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 import zipfile
 from types import SimpleNamespace
@@ -171,6 +172,19 @@ def test_turned_photos_are_copied_upright(tmp_path):
     export(write_run(tmp_path / "run", photos, [blocks(0)]), tmp_path / "out", to="voc")
     with Image.open(tmp_path / "out/JPEGImages/a.jpg") as copy:
         assert (copy.size, copy.mode, dict(copy.getexif())) == ((20, 12), "RGB", {})
+
+
+def test_without_digests_a_resized_photo_is_left_out_and_a_newer_one_is_named(run, tmp_path, caplog):
+    (run / ".tagseg").touch()
+    for path, second in ((run / ".tagseg", 2), (tmp_path / "photos/b.jpg", 1), (tmp_path / "photos/c.jpg", 3)):
+        os.utime(path, (1e9, 1e9 + second))
+    write_photos(tmp_path / "photos", ["a.jpg"], (12, 20))
+    done = export(run, tmp_path / "out", to="voc")
+    assert (done.masks, done.changed) == (2, [tmp_path / "photos/a.jpg"])
+    assert f"newer than it: {tmp_path / 'photos/c.jpg'}. " in caplog.text
+    write_photos(tmp_path / "photos", ["b.jpg", "c.jpg"], (12, 20))
+    with pytest.raises(TagsegError, match="Every photo has changed"):
+        export(run, tmp_path / "out", to="voc")
 
 
 def test_poor_masks_are_left_out(run, tmp_path):

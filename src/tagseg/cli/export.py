@@ -36,4 +36,6 @@ def command(
     print(f"Wrote {f'{done.masks} masks' if done.masks else 'the model'} to {out}.")
     if done.poor:
         print(f"{done.poor} masks with a quality below {min_quality} were left out.")
+    if done.changed:
+        print(f"{len(done.changed)} masks were left out, because their photos have changed since.")
     print(done.next_step)

@@ -2,16 +2,17 @@
 
 import logging
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tagseg.errors import TagsegError
 from tagseg.export import coco, label_studio, ultralytics, voc
 from tagseg.export.items import Items
+from tagseg.export.stale import current_masks
 from tagseg.export.target import BLANK_SEAL, export_folder, sealed_file, write_zip
 from tagseg.io.truth import open_masks
-from tagseg.io.truth.masks import MaskSet, some
+from tagseg.io.truth.masks import Mask, MaskSet, some
 from tagseg.types import PathLike
 
 log = logging.getLogger("tagseg")
@@ -30,6 +31,8 @@ class Exported:
     """Masks that `min_quality` left out."""
     no_photo: Mapping[str, str] = field(default_factory=dict)
     """Masks whose photo could not be copied, each with the reason."""
+    changed: Sequence[Path] = ()
+    """Photos that have changed since they were masked. Their masks are left out."""
 
 
 def export(
@@ -69,7 +72,9 @@ def export(
             raise TagsegError(message)
 
     found = open_masks(source)
-    items = _choose(source, found, min_quality, ignore_unsure, photos and not alone)
+    good = _choose(source, found, min_quality)
+    masks, changed = current_masks(source, good)
+    items = Items(found.labels, masks, ignore_unsure, photos and not alone)
     with export_folder(out, (mask.source for mask in found.masks if mask.source)) as folder:
         next_step = _write(to, folder, items, out, val_share)
     if items.no_photo:
@@ -77,10 +82,10 @@ def export(
         log.warning(
             "%d photos cannot be copied, so %s: %s", len(items.no_photo), fate, some([*items.no_photo.values()], 3)
         )
-    return Exported(next_step, items.written, len(found.masks) - len(items.masks), items.no_photo)
+    return Exported(next_step, items.written, len(found.masks) - len(good), items.no_photo, changed)
 
 
-def _choose(source: Path, found: MaskSet, min_quality: float, ignore_unsure: bool, photos: bool) -> Items:
+def _choose(source: Path, found: MaskSet, min_quality: float) -> list[Mask]:
     if found.from_tool:
         raise TagsegError(f"{source} is in a tool's format already. Name a run, or a folder that `predict` wrote.")
     if min_quality and all(mask.quality is None for mask in found.masks):
@@ -89,7 +94,7 @@ def _choose(source: Path, found: MaskSet, min_quality: float, ignore_unsure: boo
     if not masks:
         best = max(mask.quality or 0 for mask in found.masks)
         raise TagsegError(f"No mask has a quality of {min_quality}: the best has {best}. Lower --min-quality.")
-    return Items(found.labels, masks, ignore_unsure, photos)
+    return masks
 
 
 def _write(to: str, folder: Path, items: Items, out: Path, val_share: float) -> str:

@@ -102,7 +102,7 @@ def _copy(item: Item, stem: Path, jpeg: bool) -> str:
     if source is None:
         raise PhotoError(f"{item.origin.name}: no photos.csv beside the masks says where its photo is.")
     if photo_size(source) != item.mask.shape[::-1]:
-        raise PhotoError(f"{source}: its size has changed since it was masked. Mask it again.")
+        raise PhotoError(f"{source}: its size is not that of its mask. Mask it again.")
     with open_photo(source) as image:
         suffix = ".jpg" if jpeg or image.format in ("JPEG", "MPO", "HEIF", "AVIF") else ".png"
         plain = (

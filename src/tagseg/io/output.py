@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -36,6 +36,11 @@ class Output:
         """Write here."""
         return self.work / "new"
 
+    @property
+    def waiting(self) -> Path:
+        """A finished draft on its way into a folder that grows."""
+        return self.work / "waiting"
+
     def checkpoints(self, key: str) -> Path:
         """A folder that outlives a failure, for the work that `key` describes."""
         folder = self.work / f"resume-{key}"
@@ -53,6 +58,15 @@ def new_folder(target: PathLike, kind: str, *, inputs: Iterable[Path] = ()) -> I
     `target` must be absent, empty, or a folder of this `kind` that holds none of `inputs` among the files that tagseg
     wrote, and none that was changed since. Files that the user added to it are kept.
     """
+    with working_on(target) as output:
+        _replaceable(output.target, kind, inputs)
+        yield output
+        swap(output, kind)
+
+
+@contextmanager
+def working_on(target: PathLike) -> Iterator[Output]:
+    """Yield an `Output` with an empty draft, as its only writer. Unless the block fails, its work folder then goes."""
     output = Output(Path(target).resolve())
     if os.path.ismount(output.target) or Path.cwd().is_relative_to(output.target):
         raise TagsegError(f"{target} is in use and cannot be replaced whole. Name a new folder inside it with -o.")
@@ -60,12 +74,10 @@ def new_folder(target: PathLike, kind: str, *, inputs: Iterable[Path] = ()) -> I
         with _locked(output.work):
             try:
                 _restore(output)
-                _check(output.target, kind, inputs)
                 for leftover in ("new", "old"):
                     shutil.rmtree(output.work / leftover, ignore_errors=True)
                 output.draft.mkdir()
                 yield output
-                _swap(output, kind)
                 _clear(output.work)
             finally:
                 _restore(output)
@@ -130,12 +142,22 @@ def _files(folder: Path) -> Iterator[str]:
                 yield (below / name).as_posix()
 
 
+def checksums(folder: Path) -> dict[str, int]:
+    """Of each file below `folder`, by its name."""
+    return {name: _checksum(folder / name) for name in _files(folder) if not (folder / name).is_dir()}
+
+
 def _checksum(path: Path) -> int:
     return zlib.crc32(path.read_bytes())
 
 
-def _check(target: Path, kind: str, inputs: Iterable[Path]) -> dict[str, int]:
-    """The files that tagseg wrote in `target`, if it may replace them."""
+def write_manifest(folder: Path, kind: str, written: Mapping[str, int]) -> None:
+    with (folder / MANIFEST).open("w", encoding="utf-8") as manifest:
+        manifest.writelines(f"{json.dumps(line)}\n" for line in chain([kind], written.items()))
+
+
+def read_manifest(target: Path, kind: str, inputs: Iterable[Path] = ()) -> dict[str, int]:
+    """The checksums of the files that tagseg wrote in `target`, if it is of this `kind` and none is among `inputs`."""
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return {}
     written = None
@@ -152,31 +174,44 @@ def _check(target: Path, kind: str, inputs: Iterable[Path]) -> dict[str, int]:
             name = real.relative_to(target).as_posix()
             if name in written or name in owned:
                 raise TagsegError(f"{path} is an input, and writing {target} would replace it. Choose another folder.")
-    for name, checksum in written.items():
-        if (target / name).is_file() and _checksum(target / name) != checksum:
-            raise TagsegError(
-                f"{target / name} was changed after tagseg wrote it, and would be lost. "
-                "Move or delete it, or choose another folder."
-            )
     return written
 
 
-def _swap(output: Output, kind: str) -> None:
+def need_unchanged(path: Path, checksum: int) -> None:
+    if path.is_file() and _checksum(path) != checksum:
+        raise TagsegError(
+            f"{path} was changed after tagseg wrote it, and would be lost. Move or delete it, or choose another folder."
+        )
+
+
+def in_the_way(path: Path) -> TagsegError:
+    return TagsegError(f"{path} is yours and would be replaced. Move it, or choose another folder.")
+
+
+def _replaceable(target: Path, kind: str, inputs: Iterable[Path]) -> dict[str, int]:
+    """The files that tagseg wrote in `target`, if it may replace them all."""
+    written = read_manifest(target, kind, inputs)
+    for name, checksum in written.items():
+        need_unchanged(target / name, checksum)
+    return written
+
+
+def swap(output: Output, kind: str) -> None:
+    """Put the draft, with the user's own files, in the target's place."""
     target, draft = output.target, output.draft
-    with (draft / MANIFEST).open("w", encoding="utf-8") as manifest:
-        ours = ([name, _checksum(draft / name)] for name in _files(draft) if not (draft / name).is_dir())
-        manifest.writelines(f"{json.dumps(line)}\n" for line in chain([kind], ours))
-    written = _check(target, kind, ())
+    write_manifest(draft, kind, checksums(draft))
+    written = _replaceable(target, kind, ())
     for name in _files(target):
         if name in written:
             continue
         if (target / name).is_dir() and not (target / name).is_symlink():
             (draft / name).mkdir(parents=True, exist_ok=True)
         elif (draft / name).exists():
-            raise TagsegError(f"{target / name} is yours and would be replaced. Move it, or choose another folder.")
+            raise in_the_way(target / name)
         else:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(target / name, draft / name, follow_symlinks=False)
+    shutil.rmtree(output.waiting, ignore_errors=True)  # It was meant for the folder that now goes.
     if not target.exists():
         draft.rename(target)
         return

@@ -1,5 +1,6 @@
 """Photos in: any file, Pillow image or array becomes upright 8-bit RGB."""
 
+import hashlib
 import logging
 import os
 import stat
@@ -52,6 +53,15 @@ def photo_size(source: Source) -> tuple[int, int]:
         return image.size[::-1] if orientation(image) >= 5 else image.size
 
 
+def photo_digest(path: PathLike) -> str:
+    """A hash of the file's content."""
+    try:
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError as error:
+        raise PhotoError(f"{path}: {error.strerror}") from error
+
+
 def read_photo(source: Source, *, reduce: int = 1) -> Image.Image:
     """The upright RGB photo. With `reduce` at 2, 4 or 8 it may come that many times smaller, where that is faster."""
     if isinstance(source, np.ndarray):
@@ -70,7 +80,7 @@ def read_photo(source: Source, *, reduce: int = 1) -> Image.Image:
             image.load()
         image = to_rgb(image)
         # A plain image with no metadata, so that nothing can turn it a second time.
-        image = image._new(image.im) if turn is None else image.transpose(turn)
+        image = image.copy() if turn is None else image.transpose(turn)
         image.info = {}
         return image
 

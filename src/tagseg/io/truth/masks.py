@@ -31,6 +31,8 @@ class Mask:
     source: Path | None = None
     quality: float | None = None
     class_quality: Mapping[str, float] = field(default_factory=dict)
+    digest: str = ""
+    """The `photo_digest` of the source when it was masked, if that is known."""
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,7 @@ def _facts(folder: Path) -> dict[str, dict[str, Any]]:
         return {
             row["mask"][len(start) : -4]: {
                 "source": Path(row["source"]),
+                "digest": row.get("digest", ""),
                 "quality": float(row["quality"]),
                 "class_quality": {
                     column.removeprefix("quality:"): float(cell)
