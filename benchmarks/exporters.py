@@ -17,7 +17,7 @@ from PIL import Image
 from tagseg.evaluation import evaluate
 from tagseg.export import export
 from tagseg.io.masks import mask_names, write_labels, write_mask
-from tagseg.io.photos import find_photos, read_photo
+from tagseg.io.photos import find_photos, photo_digest, read_photo
 from tagseg.io.tables import table_writer
 from tagseg.io.truth import match_masks
 from tagseg.types import Photo
@@ -33,7 +33,7 @@ def make_run(folder: Path, count: int) -> list[Photo]:
     Image.fromarray(rng.integers(0, 256, (HEIGHT, WIDTH, 3), np.uint8)).save(jpeg, "JPEG")
     photos = [Photo(str(k), folder / f"photos/{k // 100}/{k % 100}.jpg") for k in range(count)]
     write_labels(folder / "run", LABELS)
-    with table_writer(folder / "run/photos.csv", ["file", "source", "mask", "quality"]) as write:
+    with table_writer(folder / "run/photos.csv", ["file", "source", "mask", "quality", "digest"]) as write:
         for photo, name in zip(photos, mask_names(photos), strict=True):
             photo.path.parent.mkdir(parents=True, exist_ok=True)
             photo.path.write_bytes(jpeg.getvalue())
@@ -41,7 +41,7 @@ def make_run(folder: Path, count: int) -> list[Photo]:
             for label in rng.integers(1, len(LABELS), 2):
                 mask[np.hypot(x - rng.integers(WIDTH), y - rng.integers(HEIGHT)) < HEIGHT / 3] = label
             write_mask(folder / "run" / name, mask)
-            write([photo.name, str(photo.path), name, 0.8])
+            write([photo.name, str(photo.path), name, 0.8, photo_digest(photo.path)])
     return photos
 
 

@@ -1,5 +1,6 @@
 """`fit` and `predict`: the parts joined."""
 
+import dataclasses
 import hashlib
 import logging
 import os
@@ -7,7 +8,6 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
@@ -25,6 +25,7 @@ from tagseg.methods.settings import read_extras, resolve
 from tagseg.model import Model, load
 from tagseg.parallel import ranks
 from tagseg.parallel.threads import Executor, in_threads
+from tagseg.run.batches import new_batch
 from tagseg.run.inputs import check_inputs, name_skipped
 from tagseg.run.masking import Masker, mask_photos
 from tagseg.run.record import command_words, describe_run, fit_warnings, write_record
@@ -149,7 +150,7 @@ def _write_run(
     write_report(folder, given)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Predicted:
     """What `predict` wrote."""
 
@@ -157,6 +158,8 @@ class Predicted:
     blank: int
     """Masks that hold no class."""
     skipped: Mapping[str, str]
+    held: int
+    """Masks in the folder, with those of earlier calls."""
 
 
 def predict(
@@ -168,25 +171,33 @@ def predict(
     classes: PathLike | None = None,
     stage: str | None = None,
     overlay: bool = False,
+    replace: bool = False,
     device: str | None = None,
     ray: bool = False,
 ) -> Predicted:
     """Mask these files and folders into `out`. Photos that `tags` lists are masked with their tags as evidence.
 
+    The masks join those that the same model left in `out`. With `replace` they take the place of any model's.
     Without `device`, a `Model` stays on its own, and a folder is opened on `auto`.
     """
     if not isinstance(model, Model):
         model = load(model, device=device or "auto")
     elif device:
-        model = replace(model, runtime=Runtime.choose(device))
+        model = dataclasses.replace(model, runtime=Runtime.choose(device))
     found, missing = _photos([photos] if isinstance(photos, str | os.PathLike) else list(photos))
     rows = _tag_rows(found, tags, classes, model) if tags else [None] * len(found)
-    with new_folder(out, "folder of masks", inputs=_sources(found, tags, classes)) as output:
-        overlays = output.draft / "overlays" if overlay else None
-        masker = Masker(model, stage, output.draft, overlays)
-        table, executor = output.draft / "photos.csv", _executor(ray, model.runtime)
-        masked = mask_photos(masker, found, table, executor=executor, tags=rows, posteriors={}, truths={})
-    return Predicted(masked.count, masked.blank, missing | masked.skipped)
+    with new_batch(out, model, stage, found, inputs=_sources(found, tags, classes), replace=replace) as batch:
+        masked = mask_photos(
+            Masker(model, stage, batch.folder, overlay),
+            found,
+            batch.folder / "photos.csv",
+            executor=_executor(ray, model.runtime),
+            tags=rows,
+            posteriors={},
+            truths={},
+            names=batch.names,
+        )
+    return Predicted(masked.count, masked.blank, missing | masked.skipped, masked.count + batch.kept)
 
 
 def _photos(paths: list[PathLike]) -> tuple[list[Photo], dict[str, str]]:

@@ -29,6 +29,8 @@ class Task:
     tags: Array | None
     posterior: Array | None
     truth: TrueMask | None
+    digest: str = ""
+    """Of the photo, once it is masked."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Masker:
     model: Model
     stage: str | None
     folder: Path
-    overlays: Path | None = None
+    overlays: bool = False
     cache: Cache | None = None
 
     def __call__(self, tasks: Sequence[Task]) -> list[tuple[Task, Prediction | str]]:
@@ -51,6 +53,8 @@ class Masker:
         cache, runtime = self.cache, self.model.runtime
         scenes = [Scene(t.photo.path, tags=t.tags, posterior=t.posterior, cache=cache, runtime=runtime) for t in tasks]
         try:
+            # Taken first, so that a photo that changes meanwhile counts as changed.
+            tasks = [replace(task, digest=_digest(scene)) for task, scene in zip(tasks, scenes, strict=True)]
             predictions = self.model.segmenter(self.stage).infer(scenes)
         except PhotoError as error:
             return [(tasks[0], str(error))] if len(tasks) == 1 else [self([task])[0] for task in tasks]
@@ -63,8 +67,18 @@ class Masker:
         if self.overlays:
             from tagseg.io.overlay import write_overlay
 
-            write_overlay(self.overlays / f"{task.mask.removesuffix('.png')}.jpg", prediction)
+            write_overlay(self.folder / overlay_name(task.mask), prediction)
         return replace(prediction, mask=np.empty((0, 0), np.uint8))
+
+
+def overlay_name(mask: str) -> str:
+    """Where a mask's overlay lies, from the masks' folder."""
+    return f"overlays/{mask.removesuffix('.png')}.jpg"
+
+
+def _digest(scene: Scene) -> str:
+    _ = scene.size  # Refuses what is no photo, before all of it is read.
+    return scene.digest
 
 
 def _corrected(prediction: Prediction, truth: Array) -> Prediction:
@@ -102,13 +116,15 @@ def mask_photos(
     tags: Sequence[Array | None] | Array,
     posteriors: Mapping[int, Array],
     truths: Mapping[int, TrueMask],
+    names: Sequence[str] = (),
     audit: Callable[[int, Prediction], int] | None = None,
 ) -> Masked:
     """Write each photo's mask, `classes.txt`, and `table`, which lies in or above the masks' folder.
 
+    The masks get their `mask_names` unless `names` are given.
     `audit` is handed each photo's row and prediction, and returns how many of its tags it flags.
     """
-    names, classes, size = mask_names(photos), masker.model.classes, masker.model.runtime.batch
+    names, classes, size = names or mask_names(photos), masker.model.classes, masker.model.runtime.batch
     write_labels(masker.folder, masker.model.labels)
     masker.model.stage(masker.stage)
 
@@ -119,7 +135,7 @@ def mask_photos(
 
     done = Masked(masks_with=dict.fromkeys(classes, 0), quality_sum=dict.fromkeys(classes, 0.0))
     columns = [f"{what}:{name}" for what in ("score", "area", "quality") for name in classes]
-    with table_writer(table, ["file", "source", "mask", "quality", *columns]) as write:
+    with table_writer(table, ["file", "source", "mask", "quality", *columns, "digest"]) as write:
         results = (result for batch in executor(masker, batches()) for result in batch)
         for task, said in track(results, "Masking photos", len(photos)):
             if isinstance(said, str):
@@ -131,6 +147,7 @@ def mask_photos(
                 + [round(said.scores[name], 4) for name in classes]
                 + [round(said.areas[name], 6) if name in said.areas else 0 for name in classes]
                 + [round(said.class_quality[name], 3) if name in said.class_quality else "" for name in classes]
+                + [task.digest]
             )
             done.count += 1
             done.blank += not said.class_quality
