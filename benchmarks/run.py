@@ -30,7 +30,7 @@ def cleanlab_scores(given):
     from tagseg.backbones.scene import Scene
     from tagseg.backbones.siglip import Siglip
     from tagseg.methods.fused.bank import Bank
-    from tagseg.methods.fused.holdout import unit
+    from tagseg.weak.crossfit import unit
 
     cache, names = Cache.default(), sorted(set().union(*given.values()))
     features = (Scene(photo, cache=cache).features(Dino()) for photo in given)

@@ -6,7 +6,7 @@ import torch
 
 from tagseg.backbones.scene import Scene
 from tagseg.learning.sampling import balanced_rows
-from tagseg.ops.pamr import refine
+from tagseg.ops.pamr import pamr
 from tagseg.types import CONFIRMED, DENIED
 from tagseg.weak.affinity import LANDMARKS, Affinity, stretch
 from tagseg.weak.prediction import constrain, evidence_box, expected_iou, to_prediction
@@ -17,13 +17,13 @@ def test_refinement_moves_a_border_to_the_change_of_colour(edge):
     guide = torch.zeros(32, 64, 3)
     guide[:, :edge, 0], guide[:, edge:, 2] = 200, 200
     left = torch.tensor([1, 1, 1, 0.7, 0.3, 0, 0, 0]).expand(4, 8)
-    refined = refine(torch.stack([left, 1 - left]), guide)
+    refined = pamr(torch.stack([left, 1 - left]), guide)
     assert torch.equal(refined.argmax(0), (torch.arange(64) >= edge).long().expand(32, 64))
     assert torch.allclose(refined.sum(0), torch.ones(32, 64), atol=1e-4)
 
 
 def test_refinement_takes_a_single_patch_of_one_colour():
-    refined = refine(torch.tensor([0.25, 0.75]).view(2, 1, 1), torch.zeros(8, 8, 3))
+    refined = pamr(torch.tensor([0.25, 0.75]).view(2, 1, 1), torch.zeros(8, 8, 3))
     assert torch.allclose(refined[0], torch.full((8, 8), 0.25))
 
 
@@ -32,7 +32,12 @@ def test_affinity_averages_over_like_patches_only(half):
     features = torch.eye(2).repeat_interleave(half, 0)
     maps = torch.cat([torch.linspace(0, 1, half), torch.full((half,), 3.0)])[:, None]
     expected = torch.tensor([0.5, 3.0]).repeat_interleave(half)
-    assert torch.allclose((Affinity(features, 0.05) @ maps)[:, 0], expected, atol=0.01)
+    assert torch.allclose((Affinity(features) @ maps)[:, 0], expected, atol=0.01)
+
+
+def test_affinity_counts_regions_by_their_size_photo_by_photo():
+    maps, sizes = torch.tensor([0.0, 1, 9]).expand(2, 3)[..., None], torch.tensor([[1.0, 3, 0], [1, 1, 0]])
+    assert (Affinity(torch.ones(2, 3, 4), sizes) @ maps)[:, 0, 0].tolist() == pytest.approx([0.75, 0.5])
 
 
 def test_stretch():

@@ -7,7 +7,7 @@ from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import quantise
 from tagseg.errors import TagsegError
 from tagseg.types import Photo
-from tagseg.weak.saliency import affinity, match_maps, normalised_map, saliency, saliency_cut
+from tagseg.weak.saliency import affinity, confine, match_maps, normalised_map, salience, saliency, saliency_cut
 
 
 def features_of(patches, attention):
@@ -28,6 +28,13 @@ def test_attention_on_one_patch_spreads_over_its_object():
 def test_a_blank_photo_has_finite_saliency(shape):
     features = features_of(np.ones((*shape, 4)), np.ones(shape))
     assert saliency(features, affinity(features, Runtime.choose())).isfinite().all()
+
+
+def test_a_thing_is_confined_to_what_is_salient_and_stuff_is_not():
+    salient, cams = torch.tensor([3.0, 1, 1, 1]), torch.tensor([[1, 0.1], [0.1, 1], [0.1, 1], [0.1, 1]])
+    saliences = salience(cams, salient)
+    assert saliences.tolist() == pytest.approx([2, 2 / 3], abs=0.01)
+    assert torch.allclose(confine(cams, salient, saliences), cams * torch.tensor([[1, 1], [0, 1], [0, 1], [0, 1]]))
 
 
 def test_flat_maps_are_all_or_nothing():

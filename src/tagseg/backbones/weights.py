@@ -1,9 +1,32 @@
 """The pretrained weights, pinned by revision."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
+from unittest.mock import patch
 
 from tagseg.errors import TagsegError
+
+_DOWNLOADING = Lock()
+
+
+@contextmanager
+def anonymous() -> Iterator[None]:
+    """Downloads from Hugging Face in this block send neither the user's token nor usage data. The weights are public.
+
+    The hub's client has read the environment already, and hf_xet reads nothing else, so both are set.
+    """
+    from huggingface_hub import constants
+
+    with (
+        _DOWNLOADING,
+        patch.multiple(constants, HF_HUB_DISABLE_TELEMETRY=True, HF_HUB_DISABLE_IMPLICIT_TOKEN=True),
+        patch.dict(os.environ, HF_HUB_DISABLE_TELEMETRY="1"),
+    ):
+        yield
 
 
 @dataclass(frozen=True)
@@ -23,9 +46,9 @@ class Weights:
 
         if isinstance(cached := try_to_load_from_cache(self.repo, name, revision=self.revision), str):
             return Path(cached)
-        before, constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_TELEMETRY, True
         try:
-            return Path(hf_hub_download(self.repo, name, revision=self.revision))
+            with anonymous():
+                return Path(hf_hub_download(self.repo, name, revision=self.revision))
         except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
             raise TagsegError(
                 f"Cannot download {name} of {self.repo} from huggingface.co ({type(error).__name__}). "
@@ -33,8 +56,6 @@ class Weights:
                 f"`hf download {self.repo} --revision {self.revision}` on a machine that is connected "
                 f"and copy its Hugging Face cache to {constants.HF_HUB_CACHE}."
             ) from error
-        finally:
-            constants.HF_HUB_DISABLE_TELEMETRY = before
 
 
 DINO = {

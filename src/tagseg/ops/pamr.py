@@ -1,4 +1,4 @@
-"""Enlarging probabilities so that their borders follow a photo's colours."""
+"""Pixel-adaptive mask refinement (PAMR), after Araslanov and Roth (2020): borders follow the photo's colours."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ CHROMA = 3.0
 TOLERANCE = 0.1
 
 
-def refine(probabilities: Tensor, guide: Tensor) -> Tensor:
+def pamr(probabilities: Tensor, guide: Tensor) -> Tensor:
     """(labels, rows, columns) to the size of `guide`, which is (8 rows, 8 columns, 3) RGB in 0..255.
 
     Far averaging at half that size moves borders by up to a few patches; near averaging at full size sharpens them.

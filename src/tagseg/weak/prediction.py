@@ -11,17 +11,13 @@ from torch import Tensor
 
 from tagseg.backbones.scene import Scene
 from tagseg.io.overlay import overlay_png
-from tagseg.types import CONFIRMED, DENIED, Array, Box, Prediction
+from tagseg.types import DENIED, Array, Box, Prediction
+from tagseg.weak.label_noise import settle
 
 DECIDED_AREA = 1 << 20
 """Labels are decided on at most this many pixels (or the probabilities' own number), then enlarged."""
 LEAST_SCORE = 0.02
 """Classes that are less likely get no box and no row in the audit."""
-
-
-def settle(presence: Tensor, tags: Tensor) -> Tensor:
-    """(..., classes) probabilities of presence, with 1 and 0 wherever the user has decided."""
-    return presence.masked_fill(tags == CONFIRMED, 1).masked_fill(tags == DENIED, 0)
 
 
 def constrain(logits: Tensor, presence: Tensor) -> Tensor:

@@ -1,10 +1,11 @@
-"""Class-free saliency: from DINOv2's attention, or from the user's own maps."""
+"""Class-free saliency: from DINOv2's attention, or from the user's own maps. And which classes it suits."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from skimage.filters import threshold_otsu
 from torch import Tensor
@@ -19,14 +20,35 @@ from tagseg.io.truth.matching import pair
 from tagseg.types import Array, Arrays, Photo
 from tagseg.weak.affinity import Affinity, stretch
 
-TEMPERATURE = 0.12
 BORDER_PENALTY = 0.7
 SHARPNESS = 10.0
+STUFF, THING = 0.85, 1.15
+"""A class whose `salience` is below the first is stuff. From the second, saliency gates it fully."""
 
 
 def affinity(features: Arrays, runtime: Runtime) -> Affinity:
     """Spreads maps over the patches whose `Dino` features are alike."""
-    return Affinity(patch_features(features).flatten(0, 1).to(runtime.host.precision), TEMPERATURE)
+    return Affinity(patch_features(features).flatten(0, 1).to(runtime.host.precision))
+
+
+def attention_map(features: Arrays) -> Tensor:
+    """(rows, columns) how much the class token attends to each patch (Caron et al., 2021), from `Dino` features."""
+    return torch.from_numpy(features["attention"]).mean(2).sqrt()
+
+
+def salience(cams: Tensor, salient: Tensor, sizes: Tensor | None = None) -> Tensor:
+    """(..., classes) the saliency where each class's CAM is high, over the photo's mean.
+
+    `cams` is (..., patches, classes) from 0 to 1. `salient` is (..., patches), as are the `sizes`, if they differ.
+    """
+    sizes = torch.ones_like(salient) if sizes is None else sizes
+    within = (salient[..., None] * F.normalize(sizes[..., None] * cams**4, 1, dim=-2)).sum(-2)
+    return within / ((salient * F.normalize(sizes, 1, dim=-1)).sum(-1, keepdim=True) + 1e-12)
+
+
+def confine(cams: Tensor, salient: Tensor, saliences: Tensor) -> Tensor:
+    """Stuff or thing: CAMs lowered outside what is salient, as far as the (classes,) `saliences` mark things."""
+    return cams * stretch(salient)[..., None] ** (((saliences - STUFF) / (THING - STUFF)).clamp(0, 1) / 2)
 
 
 def saliency(features: Arrays, spread: Affinity) -> Tensor:
@@ -35,7 +57,7 @@ def saliency(features: Arrays, spread: Affinity) -> Tensor:
     The class token's attention is spread over like patches, and lowered where they are like the top and side borders.
     Objects often touch the bottom one.
     """
-    attention = torch.from_numpy(features["attention"]).mean(2).sqrt()
+    attention = attention_map(features)
     border = torch.ones_like(attention)
     border[1:, 1:-1] = 0
     attended, outer = (spread @ (spread @ torch.stack([attention, border], 2).flatten(0, 1))).T

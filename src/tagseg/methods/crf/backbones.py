@@ -15,9 +15,10 @@ from tagseg.backbones.runtime import Network, Runtime, loaded_once, torch_networ
 from tagseg.backbones.scene import Encoder, Scene, by_shape, quantise
 from tagseg.backbones.transformer import linear
 from tagseg.backbones.vgg import vgg_layers
-from tagseg.backbones.weights import VGG
+from tagseg.backbones.weights import VGG, anonymous
 from tagseg.errors import TagsegError
 from tagseg.types import Array, Arrays
+from tagseg.weak.saliency import attention_map
 
 VGG_STRIDE, VGG_WINDOW = 16, 7
 
@@ -53,7 +54,7 @@ class DinoBackbone:
     encoder: Dino
 
     def saliency(self, features: Arrays) -> Array:
-        return np.sqrt(features["attention"].mean(2))
+        return attention_map(features).numpy()
 
     def regions(self, features: Arrays, cover: Array, runtime: Runtime) -> Array:
         return _average(features, cover)
@@ -180,7 +181,8 @@ def _parts(name: str, runtime: Runtime) -> Parts:
     model_name = name.removeprefix("timm/")
     is_vgg = model_name.startswith("vgg")
     try:
-        model = timm.create_model(model_name, pretrained=True, **({} if is_vgg else {"features_only": True}))
+        with anonymous():
+            model = timm.create_model(model_name, pretrained=True, **({} if is_vgg else {"features_only": True}))
     except Exception as error:  # timm passes on the errors of the hub's client, and of its HTTP library.
         raise TagsegError(
             f"timm cannot load the backbone {name!r} ({error}). Check the connection, and choose dino, vgg16 or a "

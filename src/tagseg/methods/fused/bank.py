@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from itertools import chain, islice
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from tagseg.backbones.dino import patch_features
 from tagseg.backbones.runtime import Runtime
 from tagseg.types import Arrays
+from tagseg.weak.saliency import attention_map
 
 STEP = 1 / 20
 """Standard deviations for each stored unit."""
@@ -45,7 +45,7 @@ class Bank:
             self._values[starts[-1] : starts[-1] + len(x)] = x.div_(STEP).round_().clamp_(-127, 127)
             starts.append(starts[-1] + len(x))
             self.grids.append(features["patches"].shape[:2])
-            self.attention.append(torch.from_numpy(features["attention"]).mean(2).flatten().sqrt())
+            self.attention.append(attention_map(features).flatten())
         self.starts = torch.tensor(starts)
         self.pooled = torch.stack(pooled)
         """(photos, 2 width), see `pool`."""
@@ -66,15 +66,10 @@ class Bank:
 
     def bags(self, photos: Tensor, size: int) -> Tensor:
         """(photos, size, width) patches drawn evenly from each photo."""
-        places = (torch.arange(size) + torch.rand(len(photos), size)) / size
+        shares = (torch.arange(size) + torch.rand(len(photos), size)) / size
         counts = (self.starts[photos + 1] - self.starts[photos])[:, None]
-        return self.take(self.starts[photos, None] + torch.minimum((places * counts).long(), counts - 1))
+        return self.take(self.starts[photos, None] + torch.minimum((shares * counts).long(), counts - 1))
 
     def maps(self, index: int, values: Tensor) -> Tensor:
         """(patches, k) as (k, rows, columns)."""
         return values.T.reshape(-1, *self.grids[index])
-
-
-def resized(maps: Tensor, shape: tuple[int, int]) -> Tensor:
-    """(k, height, width) maps at another size."""
-    return F.interpolate(maps[None].float(), shape, mode="bilinear", antialias=shape[0] < maps.shape[1])[0]

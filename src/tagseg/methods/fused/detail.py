@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from tagseg.backbones.dino import PATCH
 from tagseg.backbones.runtime import Runtime
 from tagseg.learning.trainer import train
-from tagseg.methods.fused.bank import resized
+from tagseg.ops.resize import resize
 
 WIDTH = 16
 CROP = 4
@@ -56,7 +56,7 @@ def crops(pixels: Tensor, probabilities: Tensor, outlines: Sequence[Tensor | Non
     if min(height, width) < side or not known.any():
         return []
     truth = torch.stack(
-        [torch.zeros_like(heard[0]) if o is None else resized(o[None], (height, width))[0].sigmoid() for o in outlines]
+        [torch.zeros_like(heard[0]) if o is None else resize(o[None], (height, width))[0].sigmoid() for o in outlines]
     )
     examples: list[tuple[Tensor, ...]] = []
     for place in torch.multinomial((heard + truth)[known].amax(0).flatten() ** 2 + 1e-9, CROPS_A_PHOTO).tolist():

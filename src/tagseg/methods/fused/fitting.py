@@ -16,11 +16,9 @@ from tagseg.learning.sampling import balanced_rows
 from tagseg.learning.trainer import seeded
 from tagseg.methods.base import Fitted, Job, Stage
 from tagseg.methods.fused.detail import Detail, crops, fit_detail
-from tagseg.methods.fused.head import Head, Target, fit_head, peak_scores
-from tagseg.methods.fused.holdout import duplicate_groups, halves, held_out_ridge, ridge_weights, unit
+from tagseg.methods.fused.head import Head, PseudoLabel, fit_head, peak_scores
 from tagseg.methods.fused.labels import Labeller, true_target
-from tagseg.methods.fused.names import NOTHING, Names, name_scorer, name_weights, read_names
-from tagseg.methods.fused.repair import Repair, calibrate, repair
+from tagseg.methods.fused.names import NOTHING, NameMatches, name_scorer, name_weights, read_names
 from tagseg.methods.fused.scale import choose_zoom, load_bank
 from tagseg.methods.fused.scorers import broad_scorers, sharp_scorer
 from tagseg.methods.fused.seeds import Evidence, Kinds, find_kinds
@@ -28,6 +26,8 @@ from tagseg.methods.fused.segmenter import Decoder
 from tagseg.methods.fused.settings import FusedSettings
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
+from tagseg.weak.crossfit import duplicate_groups, halves, held_out_ridge, ridge_weights, unit
+from tagseg.weak.label_noise import NoiseFit, calibrate, fit_noise
 from tagseg.weak.prediction import constrain
 
 MOST_PATCHES = 2_800_000
@@ -77,18 +77,18 @@ class _Fit:
         settings, bank = self.settings, self.bank
         scores = self._photo_scores()
         repaired = self._repair(scores)
-        present, steps = repaired.beliefs > 0.5, settings.steps // 5
+        present, steps = repaired.posterior > 0.5, settings.steps // 5
         trust = name_weights(self.names, repaired) if self.names else torch.zeros(present.shape[1])
         evidence = Evidence(
             bank,
-            broad_scorers(bank, repaired.beliefs, steps),
-            sharp_scorer(bank, repaired.beliefs, steps),
+            broad_scorers(bank, repaired.posterior, steps),
+            sharp_scorer(bank, repaired.posterior, steps),
             name_scorer(bank, self.names.shares) if self.names else None,
             trust,
         )
         kinds = find_kinds(evidence, present)
         labeller = Labeller(evidence, kinds, self.job.background, Sam(), self.zoom)
-        targets = self._label(labeller, repaired.beliefs)
+        targets = self._label(labeller, repaired.posterior)
 
         side = halves(self.groups, present.float())
         for later in range(1, max(settings.rounds, 2)):
@@ -96,8 +96,8 @@ class _Fit:
             peaks, reliability = self._hold_out(heads, side, targets, present)
             repaired = self._repair(torch.cat([scores, peaks[..., :2]], 2), repaired)
             if later < settings.rounds:
-                present = repaired.beliefs > 0.5
-                targets = self._label(replace(labeller, heads=heads), repaired.beliefs)
+                present = repaired.posterior > 0.5
+                targets = self._label(replace(labeller, heads=heads), repaired.posterior)
         release()
 
         head = self._head(targets, repaired, torch.ones_like(side), settings.steps)
@@ -107,16 +107,16 @@ class _Fit:
             decoder.small = small
         decoder.mean, decoder.std, decoder.reliability = bank.mean, bank.std, reliability
         decoder.centre, decoder.keep, decoder.add = bank.pooled.mean(0).view(2, -1), repaired.keep, repaired.add
-        decoder.ridge = ridge_weights(self.views, repaired.beliefs)
-        ridge = held_out_ridge(self.views, repaired.beliefs, self.groups) - repaired.beliefs.mean(0)
-        decoder.slopes, decoder.intercepts = calibrate(torch.cat([peaks, ridge[..., None]], 2), repaired.beliefs)
+        decoder.ridge = ridge_weights(self.views, repaired.posterior)
+        ridge = held_out_ridge(self.views, repaired.posterior, self.groups) - repaired.posterior.mean(0)
+        decoder.slopes, decoder.intercepts = calibrate(torch.cat([peaks, ridge[..., None]], 2), repaired.posterior)
         return Fitted(
             [Stage("final", decoder.weights(), self._facts(kinds, trust, repaired))],
-            posteriors=dict(zip(self.rows.tolist(), repaired.beliefs.numpy(), strict=True)),
+            posteriors=dict(zip(self.rows.tolist(), repaired.posterior.numpy(), strict=True)),
             held_out=dict(zip(self.rows.tolist(), repaired.held_out.numpy(), strict=True)),
         )
 
-    def _read_names(self) -> Names:
+    def _read_names(self) -> NameMatches:
         release()
         texts = embed_names([*self.job.dataset.classes, NOTHING], self.job.runtime).clone()
         names = read_names(self.job.features(Siglip(), self.rows, "Matching names"), texts, self.tags)
@@ -130,18 +130,17 @@ class _Fit:
         ridge = (ridge / (ridge.std(0, correction=0) + 1e-6))[..., None]
         return torch.cat([ridge, self.names.scores], 2) if self.names else ridge
 
-    def _repair(self, scores: Tensor, known: Repair | None = None) -> Repair:
-        repaired, given = repair(scores, self.tags, known), (self.tags > 0).float()
+    def _repair(self, scores: Tensor, known: NoiseFit | None = None) -> NoiseFit:
+        repaired, given = fit_noise(scores, self.tags, known), (self.tags > 0).float()
         if not self.settings.repair:
             keep, add = torch.full_like(repaired.keep, 1 - 1e-7), torch.full_like(repaired.add, 1e-12)
-            return replace(repaired, beliefs=given, keep=keep, add=add)
-        # A class that would be left with no photo keeps its own.
-        return replace(repaired, beliefs=torch.where(repaired.beliefs.amax(0) <= 0.5, given, repaired.beliefs))
+            return replace(repaired, posterior=given, keep=keep, add=add)
+        return repaired
 
-    def _label(self, labeller: Labeller, beliefs: Tensor) -> list[Target]:
+    def _label(self, labeller: Labeller, beliefs: Tensor) -> list[PseudoLabel]:
         small = F.pad(labeller.kinds.small, (int(self.job.background), 0))
 
-        def label(index: int) -> Target:
+        def label(index: int) -> PseudoLabel:
             row = int(self.rows[index])
             if row in self.job.masks:
                 side = labeller.sam.side // 2 * self.zoom
@@ -150,8 +149,8 @@ class _Fit:
 
         return list(track(in_threads(label, range(len(self.rows))), "Labelling photos", len(self.rows)))
 
-    def _head(self, targets: list[Target], repaired: Repair, chosen: Tensor, steps: int) -> Head:
-        sureness = torch.maximum(repaired.beliefs, 1 - repaired.beliefs).amin(1)
+    def _head(self, targets: list[PseudoLabel], repaired: NoiseFit, chosen: Tensor, steps: int) -> Head:
+        sureness = torch.maximum(repaired.posterior, 1 - repaired.posterior).amin(1)
         weights = torch.tensor([target.weight for target in targets]) * sureness**2 * (chosen + 1e-9)
         if (masks := int(self.masked.sum())) and not self.masked.all():
             share = 0.5 * masks / (masks + MASKS_FOR_HALF)
@@ -159,11 +158,11 @@ class _Fit:
             weights = torch.where(self.masked, weights * boost.clamp(min=1), weights)
         labels = len(self.job.labels)
         return fit_head(
-            self.bank, targets, weights, repaired.beliefs, labels=labels, hidden=self.settings.hidden, steps=steps
+            self.bank, targets, weights, repaired.posterior, labels=labels, hidden=self.settings.hidden, steps=steps
         )
 
     def _hold_out(
-        self, heads: list[Head], side: Tensor, targets: list[Target], present: Tensor
+        self, heads: list[Head], side: Tensor, targets: list[PseudoLabel], present: Tensor
     ) -> tuple[Tensor, Tensor]:
         """By the head that did not see each photo: its `peak_scores`, and each label's IoU with the targets."""
         labels = len(self.job.labels)
@@ -178,7 +177,7 @@ class _Fit:
         hits, said, wanted = counts.sum(0)
         return peaks, (hits + 1) / (said + wanted - hits + 2)
 
-    def _detail(self, head: Head, targets: list[Target], present: Tensor, small: Tensor) -> Detail | None:
+    def _detail(self, head: Head, targets: list[PseudoLabel], present: Tensor, small: Tensor) -> Detail | None:
         examples = []
         for index in [k for k, target in enumerate(targets) if target.outlines][:DETAIL_PHOTOS]:
             rows, columns = self.bank.grids[index]
@@ -189,7 +188,7 @@ class _Fit:
         usable = examples and len(small) < len(self.job.labels)
         return fit_detail(examples, self.settings.steps // 3, self.job.runtime) if usable else None
 
-    def _facts(self, kinds: Kinds, trust: Tensor, repaired: Repair) -> dict[str, Any]:
+    def _facts(self, kinds: Kinds, trust: Tensor, repaired: NoiseFit) -> dict[str, Any]:
         return {
             "zoom": self.zoom,
             "photos": len(self.rows),

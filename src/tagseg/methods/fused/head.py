@@ -23,7 +23,7 @@ PEAKS = 6, 1, 48
 
 
 @dataclass(frozen=True)
-class Target:
+class PseudoLabel:
     """One photo's labels."""
 
     labels: Tensor
@@ -53,7 +53,14 @@ def peak_scores(logits: Tensor, classes: int) -> Tensor:
 
 
 def fit_head(
-    bank: Bank, targets: Sequence[Target], weights: Tensor, beliefs: Tensor, *, labels: int, hidden: int, steps: int
+    bank: Bank,
+    targets: Sequence[PseudoLabel],
+    weights: Tensor,
+    beliefs: Tensor,
+    *,
+    labels: int,
+    hidden: int,
+    steps: int,
 ) -> Head:
     """Learn from the photos in proportion to their (photos,) `weights`. `beliefs` is (photos, classes) presence."""
     names, shares = torch.cat([t.labels for t in targets]).long(), torch.cat([t.shares for t in targets]).float()

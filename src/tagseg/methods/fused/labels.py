@@ -9,10 +9,10 @@ from torch import Tensor
 
 from tagseg.backbones.sam import Sam
 from tagseg.backbones.scene import Scene
-from tagseg.methods.fused.bank import resized
-from tagseg.methods.fused.head import LABELS_A_PATCH, Head, Target
+from tagseg.methods.fused.head import LABELS_A_PATCH, Head, PseudoLabel
 from tagseg.methods.fused.outlines import outline_objects, outline_small
 from tagseg.methods.fused.seeds import Evidence, Kinds, seed
+from tagseg.ops.resize import resize
 from tagseg.types import Array
 from tagseg.weak.prediction import constrain
 
@@ -37,7 +37,7 @@ class Labeller:
     heads: Sequence[Head] = field(default=())
     """From the round before."""
 
-    def __call__(self, index: int, beliefs: Tensor, scene: Scene | None) -> Target:
+    def __call__(self, index: int, beliefs: Tensor, scene: Scene | None) -> PseudoLabel:
         """Label a photo with the classes that it may hold, and with SAM's outlines if it has a `scene`.
 
         What no class claims is background or, in a set without one, ignored.
@@ -61,25 +61,25 @@ class Labeller:
         small = F.pad(self.kinds.small[classes], (1, 0))
         objects = F.pad(~self.kinds.stuff[classes], (1, 0))[~small]
         rest = F.normalize(guess[~small] + 1e-12, 1, dim=0)
-        guess[small], guess[~small] = 0, resized(outline_objects(self.sam, scene, rest, objects), grid)
+        guess[small], guess[~small] = 0, resize(outline_objects(self.sam, scene, rest, objects), grid)
         outlines = {}
         for place in small.nonzero()[:, 0].tolist():
             outline = outline_small(self.sam, scene, sharp[place - 1], self.zoom)
-            touched = (TOUCHED * resized((outline > 0)[None], grid)[0]).clamp(max=1)
+            touched = (TOUCHED * resize((outline > 0)[None], grid)[0]).clamp(max=1)
             guess *= 1 - touched
             guess[place], outlines[int(classes[place - 1]) + first] = touched, outline
         return target(guess[1 - first :], labels, 1.0, outlines)
 
 
-def target(maps: Tensor, labels: Tensor, weight: float, outlines: dict[int, Tensor] | None = None) -> Target:
+def target(maps: Tensor, labels: Tensor, weight: float, outlines: dict[int, Tensor] | None = None) -> PseudoLabel:
     """Keep each patch's likeliest labels from (labels, rows, columns) probabilities."""
     spare = max(LABELS_A_PATCH - len(labels), 0)
     shares, best = F.pad(maps.flatten(1).T, (0, spare)).topk(LABELS_A_PATCH, 1)
     kept = {label: logits.half() for label, logits in (outlines or {}).items()}
-    return Target(F.pad(labels, (0, spare))[best].short(), shares.half(), weight, kept)
+    return PseudoLabel(F.pad(labels, (0, spare))[best].short(), shares.half(), weight, kept)
 
 
-def true_target(mask: Array, grid: tuple[int, int], small: Tensor, side: int) -> Target:
+def true_target(mask: Array, grid: tuple[int, int], small: Tensor, side: int) -> PseudoLabel:
     """The same from a user's mask of labels, with −1 ignored. `small` is bools by label."""
     truth = F.interpolate(torch.from_numpy(mask)[None, None].float(), (8 * grid[0], 8 * grid[1]), mode="nearest-exact")
     labels = truth.unique().long().clamp(min=0).unique()
@@ -87,7 +87,7 @@ def true_target(mask: Array, grid: tuple[int, int], small: Tensor, side: int) ->
     shares = F.avg_pool2d(masks, 8)
     boosted = shares * torch.where(small[labels], 2 * TOUCHED, 1.0)[:, None, None]
     outlines = {
-        int(label): 10 * resized(own[None], (side, side))[0] - 5
+        int(label): 10 * resize(own[None], (side, side))[0] - 5
         for label, own in zip(labels, masks, strict=True)
         if small[label]
     }

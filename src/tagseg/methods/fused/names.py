@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
+from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from tagseg.backbones.dino import patch_features
 from tagseg.backbones.siglip import SIDE
 from tagseg.methods.fused.bank import Bank
-from tagseg.methods.fused.repair import Repair
-from tagseg.methods.fused.scorers import Scorer
 from tagseg.types import Arrays
+from tagseg.weak.label_noise import NoiseFit
+from tagseg.weak.mil import InstanceClassifier
 
 NOTHING = "background"
 """What a patch is compared with besides the names."""
@@ -26,7 +27,7 @@ SURE = 2.5
 
 
 @dataclass(frozen=True)
-class Names:
+class NameMatches:
     wholes: Tensor
     """(photos, 768) each photo in the names' space."""
     scores: Tensor
@@ -37,7 +38,7 @@ class Names:
     """For the first photos, (patches, classes) probabilities that each name is the one that fits."""
 
 
-def read_names(photos: Iterable[Arrays], texts: Tensor, tags: Tensor) -> Names:
+def read_names(photos: Iterable[Arrays], texts: Tensor, tags: Tensor) -> NameMatches:
     """`photos` are `Siglip` features in the bank's order; `texts` embed the names and, last, `NOTHING`."""
     wholes, best, maps = [], [], []
     for index, features in enumerate(photos):
@@ -50,14 +51,14 @@ def read_names(photos: Iterable[Arrays], texts: Tensor, tags: Tensor) -> Names:
     trusted = _trusted(scores.sum(2), tags > 0, texts[:-1])
     unheard = F.pad(torch.where(trusted, 0, -1e4), (0, 1))
     shares = [(match + unheard).softmax(1)[:, :-1] for match in maps]
-    return Names(torch.stack(wholes), scores * trusted[:, None], trusted, shares)
+    return NameMatches(torch.stack(wholes), scores * trusted[:, None], trusted, shares)
 
 
 def _roc_area(scores: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
     """(classes,) the area under the ROC curve of (photos, classes) scores, and its standard error by chance."""
-    ranks, has = scores.argsort(0).argsort(0) + 1, given.sum(0)
-    pairs = (has * (len(given) - has)).clamp(min=1)
-    return ((ranks * given).sum(0) - has * (has + 1) / 2) / pairs, ((len(given) + 1) / (12 * pairs)).sqrt()
+    pairs = given.sum(0) * (~given).sum(0)
+    areas = [roc_auc_score(y, x) if both else 0.5 for y, x, both in zip(given.T, scores.T, pairs, strict=True)]
+    return torch.tensor(areas).float(), ((len(given) + 1) / (12 * pairs.clamp(min=1))).sqrt()
 
 
 def _trusted(scores: Tensor, given: Tensor, texts: Tensor) -> Tensor:
@@ -75,7 +76,7 @@ def _trusted(scores: Tensor, given: Tensor, texts: Tensor) -> Tensor:
     )
 
 
-def name_scorer(bank: Bank, shares: list[Tensor]) -> Scorer:
+def name_scorer(bank: Bank, shares: list[Tensor]) -> InstanceClassifier:
     """Carry the coarse, noisy name maps over to the bank's sharp features, by ridge regression."""
     gram, moment = torch.zeros(bank.width + 1, bank.width + 1), torch.zeros(bank.width + 1, shares[0].shape[1])
     for index, share in enumerate(shares):
@@ -84,16 +85,16 @@ def name_scorer(bank: Bank, shares: list[Tensor]) -> Scorer:
         gram += x @ x.T
         moment += x @ share
     solution = torch.linalg.solve(gram + 0.1 * len(shares) * SIDE**2 * torch.eye(len(gram)), moment)
-    return Scorer(solution[:-1].T, 10 * solution[-1])
+    return InstanceClassifier(solution[:-1].T, 10 * solution[-1])
 
 
-def name_weights(names: Names, repaired: Repair) -> Tensor:
+def name_weights(names: NameMatches, repaired: NoiseFit) -> Tensor:
     """(classes,) from 0 to 1: how far each name should place its class, which is as far as the tags cannot.
 
     Tags say little of a class that is in nearly every photo, nearly always comes with another, is rare, or is often
     left out.
     """
-    present = repaired.beliefs > 0.5
+    present = repaired.posterior > 0.5
     lost = 1 - repaired.keep
     # Lost tags make two classes seem to part more often than they do.
     blind = 1 / (1 + ((_apart(present) - lost / 2).relu() / 0.25) ** 4)

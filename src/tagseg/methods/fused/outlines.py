@@ -9,8 +9,8 @@ from torch import Tensor
 
 from tagseg.backbones.sam import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT, Sam
 from tagseg.backbones.scene import Scene
-from tagseg.methods.fused.bank import resized
 from tagseg.methods.fused.seeds import SMALL_CORE
+from tagseg.ops.resize import resize
 from tagseg.types import Array
 
 BLOBS = 4
@@ -25,7 +25,7 @@ def outline_objects(sam: Sam, scene: Scene, guess: Tensor, objects: Tensor) -> T
 
     What an object gives up goes to the other labels, the background and stuff, as they shared it before.
     """
-    guess = resized(guess, (sam.side // 4,) * 2)
+    guess = resize(guess, (sam.side // 4,) * 2)
     if not objects.any():
         return guess
     found = torch.stack([_outline(sam, scene, own) for own in guess[objects]])
@@ -94,7 +94,7 @@ def outline_small(sam: Sam, scene: Scene, evidence: Tensor, zoom: int) -> Tensor
     The evidence says where such a thing is but not how far it goes, so SAM gets one point, in a window round it.
     """
     side = sam.side // 4
-    values = resized(evidence[None], (side * zoom,) * 2)[0].numpy()
+    values = resize(evidence[None], (side * zoom,) * 2)[0].numpy()
     values = values / max(values.max(), 1e-6)
     halos, _ = ndimage.label(values > 0.4)
     result = torch.full(values.shape, -10.0)

@@ -10,9 +10,9 @@ from tagseg.backbones.dino import PATCH, Dino
 from tagseg.learning.sampling import balanced_rows
 from tagseg.methods.base import Job
 from tagseg.methods.fused.bank import Bank
-from tagseg.methods.fused.holdout import duplicate_groups, halves
 from tagseg.methods.fused.scorers import SHARP_PATCHES, sharp_scorer
 from tagseg.types import Array
+from tagseg.weak.crossfit import duplicate_groups, halves
 
 ZOOMS = 2, 4
 PROBED_PHOTOS = 120

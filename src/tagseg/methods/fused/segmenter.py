@@ -13,9 +13,9 @@ from tagseg.backbones.scene import Scene, encode
 from tagseg.methods.fused.bank import pool
 from tagseg.methods.fused.detail import Detail, prepare
 from tagseg.methods.fused.head import PEAKS, Head, peak_scores
-from tagseg.methods.fused.repair import weigh
-from tagseg.ops.pamr import SCALE, refine
+from tagseg.ops.pamr import SCALE, pamr
 from tagseg.types import Arrays, Prediction
+from tagseg.weak.label_noise import weigh_tags
 from tagseg.weak.prediction import constrain, expected_iou, to_prediction
 
 QUALITY_POWER = 0.7
@@ -77,11 +77,11 @@ class Decoder(nn.Module):
         peaks = coarse.flatten(1).amax(1)
         if self.detail is None:
             live = (peaks >= peaks.max().clamp(max=LIVE)).nonzero()[:, 0]
-            return refine(coarse[live], guide), live
+            return pamr(coarse[live], guide), live
         # Small things are drawn over the rest, which shares out what they leave.
         others = peaks.index_fill(0, self.small, -1)
         live = (others >= others.max().clamp(max=LIVE)).nonzero()[:, 0]
-        rest = refine(F.normalize(coarse[live] + 1e-12, 1, dim=0), guide)
+        rest = pamr(F.normalize(coarse[live] + 1e-12, 1, dim=0), guide)
         contrast, heard = prepare(pixels, coarse[self.small])
         drawn = self.detail(contrast[None], heard[None]).sigmoid() * (heard / LIVE).clamp(max=1)
         drawn = F.interpolate(drawn, guide.shape[:2], mode="bilinear")[0]
@@ -123,7 +123,7 @@ class FusedSegmenter:
         if scene.posterior is not None:
             presence = torch.tensor(scene.posterior, device=device)
         elif scene.tags is not None:
-            presence = weigh(odds, torch.tensor(scene.tags, device=device), decoder.keep, decoder.add)
+            presence = weigh_tags(odds, torch.tensor(scene.tags, device=device), decoder.keep, decoder.add)
         else:
             presence = odds.sigmoid()
         rows, columns, _ = logits.shape

@@ -1,4 +1,4 @@
-"""Scoring each photo's tags without those of the photo itself or of its near-duplicates."""
+"""Cross-fitting: scoring each photo's tags without those of the photo itself or of its near-duplicates."""
 
 import numpy as np
 import torch

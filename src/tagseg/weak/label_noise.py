@@ -1,4 +1,7 @@
-"""Tags as evidence: how often they are lost or wrong, and what is really in each photo."""
+"""Tags as evidence: how often they are lost or wrong, and the posterior of what is really in each photo.
+
+The noise is class-conditional, as in Natarajan et al. (2013), with rates that are estimated from held-out scores.
+"""
 
 from dataclasses import dataclass
 
@@ -7,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tagseg.learning.correlation import conditional
-from tagseg.weak.prediction import settle
+from tagseg.types import CONFIRMED, DENIED
 
 CLEAN_PRIOR = 3.0
 """The set is taken to hold this many more tags that are right, and one more of each fault, so that no rate is 0."""
@@ -17,37 +20,51 @@ LEAST_RATE = 1e-5
 
 
 @dataclass(frozen=True)
-class Repair:
+class NoiseFit:
+    """What a set's tags and held-out scores say of each other."""
+
     held_out: Tensor
     """(photos, classes) presence by the scores alone."""
-    beliefs: Tensor
+    posterior: Tensor
     """(photos, classes) presence by the scores and the photo's own tags."""
     keep: Tensor
     """(classes,) P(tag | present)."""
     add: Tensor
-    """(classes,) P(tag | absent)."""
+    """(classes,) P(tag | absent), on average over the photos."""
     rates: Tensor
     """(classes, 3) the logits of keep and of the two ways to add."""
+    slopes: Tensor
+    intercepts: Tensor
+
+    def odds(self, scores: Tensor) -> Tensor:
+        """(..., classes) log-odds of presence from (..., classes, kinds) scores."""
+        return (scores * self.slopes).sum(-1) + self.intercepts
 
 
-def weigh(odds: Tensor, tags: Tensor, keep: Tensor, add: Tensor) -> Tensor:
-    """Presence, from its log-odds by the photo alone and from tags as in `Dataset.tags`."""
+def settle(presence: Tensor, tags: Tensor) -> Tensor:
+    """(..., classes) probabilities of presence, with 1 and 0 wherever the user has decided."""
+    return presence.masked_fill(tags == CONFIRMED, 1).masked_fill(tags == DENIED, 0)
+
+
+def weigh_tags(odds: Tensor, tags: Tensor, keep: Tensor, add: Tensor) -> Tensor:
+    """Bayes' rule: the posterior of presence, from its log-odds by the photo alone and tags as in `Dataset.tags`."""
     return settle((odds + torch.where(tags > 0, keep / add, (1 - keep) / (1 - add)).log()).sigmoid(), tags)
 
 
-def repair(scores: Tensor, tags: Tensor, known: Repair | None = None) -> Repair:
+def fit_noise(scores: Tensor, tags: Tensor, known: NoiseFit | None = None) -> NoiseFit:
     """Fit P(tag) = keep · p + add · (1 − p), with p logistic in (photos, classes, kinds) held-out `scores`.
 
     Wrong tags come at random, and also in place of a lost tag that they often go with: so `add` rises in a photo
-    that seems to have lost such a tag.
+    that seems to have lost such a tag. A tag that the user decided is free of noise, and a class that would be left
+    with no photo keeps those that it was given.
 
     With `known`, its rates stand and only p is fitted. Scores learned from repaired tags echo the given tags
     faintly, which would make the tags seem cleaner than they are.
     """
-    given = (tags > 0).float()
+    given, decided = (tags > 0).float(), (tags == CONFIRMED) | (tags == DENIED)
     (photos, classes), kinds = given.shape, scores.shape[2]
-    centred = scores - scores.mean(0)
-    x = centred / (centred.std(0, correction=0) + 1e-6)
+    mean, deviation = scores.mean(0), scores.std(0, correction=0) + 1e-6
+    x = (scores - mean) / deviation
     rate = (given.sum(0) + 0.5) / (photos + 1)
     follows = torch.from_numpy(conditional(tags.numpy())).float().fill_diagonal_(0)
     follows = F.normalize(follows + 1e-3 * rate * (1 - torch.eye(classes)), 1, dim=1)
@@ -57,21 +74,21 @@ def repair(scores: Tensor, tags: Tensor, known: Repair | None = None) -> Repair:
     own = torch.zeros(classes, kinds + 4, requires_grad=True)
     precision = torch.tensor([SLOPE_PRIOR] * kinds + [INTERCEPT_PRIOR] + [RATE_PRIOR] * 3)
 
-    def model() -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def model() -> tuple[Tensor, ...]:
         slopes, intercept, rates = (shared + own).split([kinds, 1, 3], 1)
         # Never negative: among like photos, a lower held-out score gives away that the photo has the tag.
-        odds = (x * F.softplus(slopes, 8)).sum(2) + intercept[:, 0] + rate.logit()
-        rates = known.rates if known else rates
+        slopes, intercept = F.softplus(slopes, 8), intercept[:, 0] + rate.logit()
+        odds, rates = (x * slopes).sum(2) + intercept, known.rates if known else rates
         keep, stray, swap = rates.sigmoid().clamp(LEAST_RATE, 1 - LEAST_RATE).T
-        lost = weigh(odds, torch.zeros(()), keep, torch.zeros(())).detach() * (1 - given)
+        lost = (odds + (1 - keep).log()).sigmoid().detach() * (tags == 0)
         add = 1 - (-stray * rate - swap * (lost @ follows)).exp()
-        return odds, keep, torch.minimum(add, keep / 2).clamp(min=LEAST_RATE**2), rates
+        return odds, keep, torch.minimum(add, keep / 2).clamp(min=LEAST_RATE**2), rates, slopes, intercept
 
     optimiser = torch.optim.Adam([shared, own], 0.15, betas=(0.8, 0.9))
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps := 200)
     for _ in range(steps):
-        odds, keep, add, _ = model()
-        tagged = torch.lerp(add, keep.expand_as(add), odds.sigmoid())
+        odds, keep, add, *_ = model()
+        tagged = torch.where(decided, odds.sigmoid(), torch.lerp(add, keep.expand_as(add), odds.sigmoid()))
         misfit = F.binary_cross_entropy(tagged.clamp(1e-9, 1 - 1e-6), given, reduction="sum")
         clean = F.softplus(-shared[-3]) + F.softplus(shared[-2])
         flawed = F.softplus(shared[-3]) + F.softplus(-shared[-2])
@@ -81,11 +98,13 @@ def repair(scores: Tensor, tags: Tensor, known: Repair | None = None) -> Repair:
         optimiser.step()
         schedule.step()
     with torch.no_grad():
-        odds, keep, add, rates = model()
-        return Repair(odds.sigmoid(), weigh(odds, tags, keep, add), keep, add.mean(0), rates)
+        odds, keep, add, rates, slopes, intercept = model()
+    posterior, slopes = weigh_tags(odds, tags, keep, add), slopes / deviation
+    posterior = torch.where((posterior.amax(0) <= 0.5) & (tags > 0), 1, posterior)
+    return NoiseFit(odds.sigmoid(), posterior, keep, add.mean(0), rates, slopes, intercept - (mean * slopes).sum(1))
 
 
-def calibrate(scores: Tensor, beliefs: Tensor) -> tuple[Tensor, Tensor]:
+def calibrate(scores: Tensor, posterior: Tensor) -> tuple[Tensor, Tensor]:
     """Slopes (kinds,) and intercepts (classes,) that turn (photos, classes, kinds) scores into log-odds of presence."""
     start = torch.full(scores.shape[2:], 1 / 3)
     slopes, shift = start.clone().requires_grad_(), torch.zeros(1, requires_grad=True)
@@ -94,7 +113,7 @@ def calibrate(scores: Tensor, beliefs: Tensor) -> tuple[Tensor, Tensor]:
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        misfit = F.binary_cross_entropy_with_logits(scores @ slopes.abs() + shift + own, beliefs, reduction="sum")
+        misfit = F.binary_cross_entropy_with_logits(scores @ slopes.abs() + shift + own, posterior, reduction="sum")
         value = misfit + 2 * (own.square().sum() + (slopes - start).square().sum()) + shift.square().sum() / 8
         value.backward()
         return value

@@ -1,0 +1,47 @@
+import pytest
+import torch
+
+from tagseg.types import CONFIRMED, DENIED
+from tagseg.weak.label_noise import fit_noise, weigh_tags
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+def simulated(keep):
+    present = torch.rand(1500, 4) < 0.25
+    scores = (4 * present + torch.randn(1500, 4))[..., None]
+    return present, scores, (present & (torch.rand(1500, 4) < keep)).to(torch.int8)
+
+
+@pytest.mark.parametrize("keep", [0.4, 0.7])
+def test_the_fit_finds_how_many_tags_were_lost_and_which(keep):
+    present, scores, tags = simulated(keep)
+    repaired = fit_noise(scores, tags)
+    assert repaired.keep.tolist() == pytest.approx([keep] * 4, abs=0.08)
+    assert ((repaired.posterior > 0.5) != present).sum() < (tags.bool() != present).sum() / 3
+
+
+def test_the_fit_leaves_clean_tags_alone():
+    present, scores, tags = simulated(1.0)
+    assert ((fit_noise(scores, tags).posterior > 0.5) != present).float().mean() < 0.002
+
+
+def test_other_photos_are_scored_as_the_fitted_ones_were():
+    _, scores, tags = simulated(0.7)
+    noise = fit_noise(scores, tags)
+    assert torch.allclose(noise.odds(scores).sigmoid(), noise.held_out, atol=1e-4)
+
+
+def test_decided_tags_say_nothing_of_the_noise():
+    present, scores, tags = simulated(0.5)
+    tags[:700] = torch.where(present[:700], CONFIRMED, DENIED)
+    assert fit_noise(scores, tags).keep.tolist() == pytest.approx([0.5] * 4, abs=0.08)
+
+
+def test_tags_are_weighed_by_bayes_rule_and_decisions_stand():
+    odds, tags = torch.tensor([0, 0, 50.0, -50]), torch.tensor([1, 0, DENIED, CONFIRMED])
+    posterior = weigh_tags(odds, tags, torch.tensor(0.8), torch.tensor(0.1))
+    assert posterior.tolist() == pytest.approx([0.8 / 0.9, 0.2 / 1.1, 0, 1])
