@@ -114,6 +114,11 @@ def test_a_table_can_confirm_and_deny_a_tag(folder, text):
     assert not dataset.left_out
 
 
+def test_a_misspelt_decision_is_named(folder, caplog):
+    read_tags(write(folder / "t.csv", "file,tags,not,confirmed\na.jpg,cat,dgo,Cat\nb.jpg,dog,cat,dogg\n"))
+    assert "check the spelling: 'dgo', 'dogg'." in caplog.text
+
+
 def test_denying_one_synonym_leaves_the_other(folder):
     table = write(folder / "t.csv", "file,cat,kitten\na.jpg,1,-1\nb.jpg,0,-1\n")
     assert read_tags(table, classes=write(folder / "c.txt", "cat: kitten")).tags.tolist() == [[1], [-1]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from tagseg.errors import TagsegError
 from tagseg.io.tags.classes_file import read_classes
-from tagseg.io.tags.listing import Listing, key
+from tagseg.io.tags.listing import Listing, clean, key
 from tagseg.io.tags.vocabulary import unfit_tags
 from tagseg.types import BACKGROUND, CONFIRMED, DENIED, Dataset, Photo
 
@@ -66,10 +66,21 @@ def to_dataset(listing: Listing, source: Path, classes: Path | None, known: tupl
             raise TagsegError(f"No photo in {source} has a tag to learn{': ' * bool(shown)}{shown}. {fix}")
         if left_out:
             log.warning("No tag in %s names a class: %s. Pass the fit's --classes, if it had any.", source, shown)
+    _warn_of_unknown(listing, source, columns)
     meanings = {tag: BACKGROUND if column == _NOTHING else names[column] for tag, column in columns.items()}
     folder = source.absolute() if source.is_dir() else source.absolute().parent
     # The copy of the listing is without its cached indexes.
     return replace(dataset, written=Written(replace(listing), folder, meanings))
+
+
+def _warn_of_unknown(listing: Listing, source: Path, columns: Mapping[str, int]) -> None:
+    """A misspelt decision would otherwise be lost without a word."""
+    decided = {tag for entry in listing.entries for tag in (*entry.absent, *entry.confirmed) if key(tag)}
+    if unknown := sorted(
+        clean(tag) for tag in decided if key(tag) not in columns and key(tag) not in listing.spellings
+    ):
+        shown = ", ".join(repr(tag[:40]) for tag in unknown[:5]) + ", ..." * (len(unknown) > 5)
+        log.warning("%s confirms or denies what is no photo's tag, so check the spelling: %s.", source, shown)
 
 
 def _rows(
