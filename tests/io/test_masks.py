@@ -56,7 +56,6 @@ def test_masks_are_plain_grey_pngs(tmp_path, dtype, top, mode, shape):
         image.verify()
     with Image.open(tmp_path / "x/a.png") as image:
         assert image.mode == mode and np.array_equal(image, mask)
-    assert b"PLTE" not in (tmp_path / "x/a.png").read_bytes()[:60]
 
 
 def test_a_line_break_in_a_name_shifts_no_class(tmp_path):

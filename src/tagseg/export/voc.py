@@ -3,13 +3,14 @@
 import json
 import re
 import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from tagseg.errors import TagsegError
 from tagseg.export.items import Items
-from tagseg.io.masks import palette_png
 from tagseg.io.truth.pngs import LABEL_MAP, VOC_MASKS
 from tagseg.types import BACKGROUND
 
@@ -42,7 +43,9 @@ def _write_segmentation(folder: Path, items: Items, *, jpeg: bool) -> dict[str, 
         for item in items:
             path = folder / VOC_MASKS / f"{item.name}.png"
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(palette_png(item.bytes(shift), PALETTE.tobytes()))
+            image = Image.fromarray(item.bytes(shift))
+            image.putpalette(PALETTE.tobytes())
+            image.save(path, "PNG", compress_type=zlib.Z_RLE)
             items.photo(item, folder / PHOTOS, jpeg=jpeg)
             names.write(f"{item.name}\n")
     labels = [BACKGROUND, *items.labels[items.first_class :]]

@@ -1,6 +1,5 @@
 """tagseg's own mask layout: index PNGs and `classes.txt`."""
 
-import io
 import os
 import unicodedata
 import zlib
@@ -78,25 +77,11 @@ def _mirrored(folders: list[str]) -> dict[str, str]:
     }
 
 
-def palette_png(mask: Array, palette: bytes) -> bytes:
-    """A (height, width) uint8 mask as a PNG with these 256 RGB colours."""
-    image, png = Image.fromarray(mask), io.BytesIO()
-    image.putpalette(palette)
-    image.save(png, "PNG", compress_type=zlib.Z_RLE)
-    return png.getvalue()
-
-
 def write_mask(path: Path, mask: Array) -> None:
     """Write a (height, width) uint8 or uint16 mask as a greyscale PNG of that depth."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    if mask.dtype != np.uint8:
-        Image.fromarray(mask.astype(np.uint16, copy=False)).save(path, "PNG", compress_type=zlib.Z_RLE)
-        return
-    # Pillow tries several filters on each grey row, which is most of the cost, and none on a palette's. The rows are
-    # otherwise the same, so write a palette PNG, set its colour type to grey and leave out the palette.
-    png = palette_png(mask, bytes(768))
-    header = png[12:25] + b"\0" + png[26:29]
-    path.write_bytes(png[:12] + header + zlib.crc32(header).to_bytes(4) + png[png.index(b"IDAT", 33) - 4 :])
+    values = mask if mask.dtype == np.uint8 else mask.astype(np.uint16, copy=False)
+    Image.fromarray(values).save(path, "PNG", compress_type=zlib.Z_RLE)
 
 
 def write_labels(folder: Path, labels: Sequence[str]) -> None:
