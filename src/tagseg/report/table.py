@@ -92,7 +92,9 @@ def _layout(sheets: Sequence[Sheet]) -> Layout:
             header.append(name)
         return known[key(name), repeat]
 
-    places, marks, decided = [], {}, {}
+    places = []
+    marks: dict[int, str] = {}
+    decided: dict[str, int] = {}
     for sheet in sheets:
         columns, seen = sheet.columns, Counter[str]()
         named = max(i for i, name in enumerate(columns.header) if name.strip())

@@ -58,7 +58,8 @@ def read_rows(
     sample = [["" if written_as_list(cell) == () else cell for cell in cells] for _, cells in first]
     columns = choose_columns(path, header, sample)
     names = class_names(columns)
-    mentions, blocks = [], []
+    mentions: list[Mention] = []
+    blocks = []
     for batch in batches(chain(first, rows)):
         blocks.append(packed([cells for _, cells in batch]))
         mentions += (_mention(path, columns, names, *row) for row in _named_rows(path, columns, batch))
