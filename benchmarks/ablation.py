@@ -8,12 +8,9 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measure import few_photos, read_table, some_masks, write_table
+from measure import few_photos, read_table, score_model, some_masks, write_table
 
 import tagseg
-from tagseg.backbones.cache import Cache
-from tagseg.backbones.scene import Scene
-from tagseg.io.masks import write_labels, write_mask
 
 
 def score(data, settings, background, folder):
@@ -25,11 +22,7 @@ def score(data, settings, background, folder):
         settings=settings,
         masks=some_masks(data / "truth" / "train", masks, folder / "masks") if masks else None,
     )
-    write_labels(folder / "val", model.labels)
-    cache = Cache.default()
-    for path in (data / "val").glob("*.jpg"):
-        write_mask(folder / "val" / f"{path.stem}.png", model.segmenter().infer([Scene(path, cache=cache)])[0].mask)
-    return tagseg.evaluate(folder / "val", data / "truth" / "val")["miou"]
+    return score_model(model, data)["miou"]
 
 
 if __name__ == "__main__":

@@ -3,21 +3,17 @@
 usage: crf.py SET [--no-background] [--preset NAME] [--set KEY=VALUE]... [--noise P...] [--seeds N...] [--ablation]
 
 SET holds train/tags.csv, noisy/P.csv, val/ and truth/val/. Each line of output is one fit. Times are CPU times, and
-count what the feature cache lacks: run it twice for the time of learning alone.
+count what the feature cache lacks: run it twice for the time of learning and inference alone.
 """
 
 import argparse
 import time
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import numpy as np
+from measure import score_model
 
 import tagseg
-from tagseg.backbones.cache import Cache
-from tagseg.backbones.scene import Scene
-from tagseg.io.masks import write_labels, write_mask
 
 ABLATION = {
     "full": {},
@@ -25,21 +21,6 @@ ABLATION = {
     "no topics": {"topics": False},
     "neither": {"topics": False, "correlation": False},
 }
-
-
-def score(model, data):
-    """The scores of the photos in val/, and the median seconds from one photo's regions to its mask."""
-    cache, seconds = Cache.default(), []
-    with TemporaryDirectory() as folder:
-        write_labels(Path(folder), model.labels)
-        for path in sorted((data / "val").glob("*.jpg")):
-            scene = Scene(path, cache=cache)
-            scene.features(model.settings.hierarchy)
-            start = time.process_time()
-            [prediction] = model.segmenter().infer([scene])
-            seconds.append(time.process_time() - start)
-            write_mask(Path(folder) / f"{path.stem}.png", prediction.mask)
-        return tagseg.evaluate(folder, data / "truth" / "val"), np.median(seconds)
 
 
 def main():
@@ -68,10 +49,10 @@ def main():
             masks=args.masks,
         )
         fit = time.process_time() - start
-        scores, inference = score(model, args.data)
+        scores = score_model(model, args.data)
         print(
             f"{variant:<15}{noise:>6}{seed:>6}{scores['class_accuracy']:>16.1f}{scores['miou']:>6.1f}"
-            f"{fit:>9.0f}{1000 * inference:>16.1f}",
+            f"{fit:>9.0f}{1000 * scores['seconds']:>16.1f}",
             flush=True,
         )
 

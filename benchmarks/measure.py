@@ -8,13 +8,36 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 from scipy.stats import spearmanr
 from sklearn.metrics import average_precision_score
 
+import tagseg
+from tagseg.io.masks import write_labels, write_mask
 from tagseg.io.tables import table_rows
+
+
+def score_model(model, data, *, stage=None, photos=None):
+    """The scores of the photos in val/, masked without tags and with cached features.
+
+    `seconds` is the median CPU time of a photo.
+    """
+    from tagseg.backbones.cache import Cache
+    from tagseg.backbones.scene import Scene
+
+    segmenter, cache, seconds = model.segmenter(stage), Cache.default(), []
+    with TemporaryDirectory() as folder:
+        write_labels(Path(folder), model.labels)
+        for path in photos or sorted((data / "val").glob("*.jpg")):
+            start = time.process_time()
+            [prediction] = segmenter.infer([Scene(path, cache=cache, runtime=model.runtime)])
+            seconds.append(time.process_time() - start)
+            write_mask(Path(folder) / f"{path.stem}.png", prediction.mask)
+        return {**tagseg.evaluate(folder, data / "truth" / "val"), "seconds": float(np.median(seconds))}
 
 
 def timed(*command, cache=None):

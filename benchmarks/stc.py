@@ -6,7 +6,6 @@ SET holds train/tags.csv, val/, truth/train and truth/val. Runs, tables and mask
 """
 
 import argparse
-import csv
 import json
 import shutil
 import time
@@ -14,44 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from measure import read_table, score_model, write_table
 from PIL import Image, ImageFilter
 from skimage.color import rgb2lab
 
 import tagseg
-from tagseg.backbones.cache import Cache
-from tagseg.backbones.scene import Scene
-from tagseg.io.masks import write_labels, write_mask
-from tagseg.io.tags import read_tags
-from tagseg.parallel.threads import in_threads
 
 SHORT = {"max_steps": 10}
-
-
-def score(model, data, out, *, stage=None, photos=None, **changes):
-    """The scores on new photos, masked without their tags."""
-    folder = out / "predicted"
-    shutil.rmtree(folder, ignore_errors=True)
-    write_labels(folder, model.labels)
-    segmenter, cache = replace(model, settings=replace(model.settings, **changes)).segmenter(stage), Cache.default()
-
-    def mask(path):
-        write_mask(folder / f"{path.stem}.png", segmenter.infer([Scene(path, cache=cache)])[0].mask)
-
-    list(in_threads(mask, photos or sorted((data / "val").glob("*.jpg"))))
-    return tagseg.evaluate(folder, data / "truth" / "val")
-
-
-def tagged(data):
-    dataset = read_tags(data / "train" / "tags.csv")
-    return {
-        p.path: np.array(dataset.classes)[row > 0].tolist() for p, row in zip(dataset.photos, dataset.tags, strict=True)
-    }
-
-
-def table(path, photos):
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows([("file", "tags"), *((photo, ";".join(tags)) for photo, tags in photos.items())])
-    return path
 
 
 def stages(data, out, _):
@@ -60,8 +28,11 @@ def stages(data, out, _):
     print(f"fit: {time.process_time() - start:.0f} s of CPU")
     print("training photos, with tags:", tagseg.evaluate(out / "run" / "masks", data / "truth" / "train")["miou"])
     for name, stage in model.stages.items():
-        print(name, stage.facts["photos"], "photos", json.dumps(score(model, data, out, stage=name)))
-    print("powerful, no CRF:", score(model, data, out, crf_iterations=0)["miou"])
+        print(name, stage.facts["photos"], "photos", json.dumps(score_model(model, data, stage=name)))
+    print(
+        "powerful, no CRF:",
+        score_model(replace(model, settings=replace(model.settings, crf_iterations=0)), data)["miou"],
+    )
 
 
 def colour_contrast(photo):
@@ -74,12 +45,12 @@ def colour_contrast(photo):
 
 
 def ablations(data, out, _):
-    photos, random = tagged(data), np.random.default_rng(0)
+    photos, random = read_table(data / "train" / "tags.csv"), np.random.default_rng(0)
     (out / "contrast").mkdir(exist_ok=True)
     for photo in photos:
         colour_contrast(photo).save(out / "contrast" / f"{photo.stem}.png")
     quarter = dict(list(photos.items())[::4])
-    as_simple = {photo: [random.choice(tags)] for photo, tags in photos.items() if len(tags) > 1}
+    as_simple = {photo: [random.choice(sorted(tags))] for photo, tags in photos.items() if len(tags) > 1}
     for name, rows, settings, saliency in (
         ("I-DCNN", photos, {}, None),
         ("no filter", photos, {"least_share": 0, "most_share": 1}, None),
@@ -89,15 +60,15 @@ def ablations(data, out, _):
         ("complex photos, each under one of its tags", as_simple, {}, None),
     ):
         settings = SHORT | {"stages": 1} | settings
-        model = tagseg.fit(table(out / "tags.csv", rows), method="stc", settings=settings, saliency=saliency)
-        print(name, model.stage().facts["photos"], "photos", score(model, data, out)["miou"], flush=True)
+        model = tagseg.fit(write_table(out / "tags.csv", rows), method="stc", settings=settings, saliency=saliency)
+        print(name, model.stage().facts["photos"], "photos", score_model(model, data)["miou"], flush=True)
 
 
 def masks(data, out, args):
-    photos, truth = tagged(data), data / "truth" / "train"
+    photos, truth = read_table(data / "train" / "tags.csv"), data / "truth" / "train"
     drawn = [photo for photo in photos if (truth / f"{photo.stem}.png").exists()]
     kept = [*drawn, *[photo for photo in photos if photo not in drawn][: args.photos - len(drawn)]]
-    tags = table(out / "tags.csv", {photo: photos[photo] for photo in kept})
+    tags = write_table(out / "tags.csv", {photo: photos[photo] for photo in kept})
     order = np.random.default_rng(0).permutation(len(drawn))
     for count in (0, 20, 100):
         (folder := out / f"masks-{count}").mkdir(exist_ok=True)
@@ -105,15 +76,21 @@ def masks(data, out, args):
             shutil.copyfile(truth / name, folder / name)
         settings = SHORT | {"least_photos": max(40 * len(kept) // len(photos), 1)}
         model = tagseg.fit(tags, method="stc", settings=settings, masks=folder if count else None)
-        print(count, "masks", score(model, data, out)["miou"], flush=True)
+        print(count, "masks", score_model(model, data)["miou"], flush=True)
 
 
 def paper(data, out, args):
     """The paper's preset on a few classes, at half its size, for a few steps."""
     classes = set(args.classes)
-    photos = {photo: tags for photo, tags in tagged(data).items() if len(tags) == 1 and tags[0] in classes}
+    photos = {
+        photo: tags
+        for photo, tags in read_table(data / "train" / "tags.csv").items()
+        if len(tags) == 1 and tags <= classes
+    }
     settings = {"side": 165, "crop": 161, "max_steps": args.steps, "least_photos": 40}
-    model = tagseg.fit(table(out / "tags.csv", photos), out / "paper", method="stc", preset="paper", settings=settings)
+    model = tagseg.fit(
+        write_table(out / "tags.csv", photos), out / "paper", method="stc", preset="paper", settings=settings
+    )
     names = (data / "truth" / "val" / "classes.txt").read_text().splitlines()
     shown = {
         path.stem: {names[k] for k in np.unique(Image.open(path)) if 0 < k < 255}
@@ -122,7 +99,7 @@ def paper(data, out, args):
     new = [data / "val" / f"{stem}.jpg" for stem, found in shown.items() if found <= classes]
     for name, stage in model.stages.items():
         print(name, stage.facts["photos"], "photos, loss", stage.facts["loss"])
-        print(len(new), "new photos", score(model, data, out, stage=name, photos=new)["iou"], flush=True)
+        print(len(new), "new photos", score_model(model, data, stage=name, photos=new)["iou"], flush=True)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """What `fit` and `predict` promise whatever the method."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from drawn import TINY, contents_of, draw, write_masks, write_set
 from PIL import Image
 from typer.testing import CliRunner
@@ -55,6 +57,19 @@ def test_the_recorded_options_repeat_the_fit_from_anywhere(tmp_path, monkeypatch
     assert CliRunner().invoke(app, ["fit", first["tags"], *first["options"]], catch_exceptions=False).exit_code == 0
     assert json.loads((tmp_path / "run/run.json").read_text())["options"] == first["options"]
     assert contents_of(tmp_path / "run/model") == model
+
+
+def test_fits_in_threads_learn_what_they_would_alone(tmp_path):
+    table, threads = write_set(tmp_path, [[1], [2]] * 2), torch.get_num_threads()
+
+    def fit(_):
+        weights = tagseg.fit(table, preset="fast", settings=TINY).stage().weights
+        return {name: array.tobytes() for name, array in weights.items()}, torch.get_num_threads()
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(fit, range(2))
+    assert first == second == fit(0)
+    assert first[1] == threads
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from itertools import islice
 from pathlib import Path
 from threading import Lock
@@ -23,10 +23,10 @@ from tagseg.errors import TagsegError
 from tagseg.io.output import new_folder
 from tagseg.methods import method_class
 from tagseg.methods.base import Method, Segmenter, Stage
+from tagseg.methods.migration import FORMAT, migrate
 from tagseg.parallel.threads import in_threads
 from tagseg.types import BACKGROUND, PathLike, Prediction, Source
 
-FORMAT = 1
 _LOADING = Lock()
 
 
@@ -92,7 +92,7 @@ class Model:
         for stage in self.stages.values():
             weights = {name: np.require(array, requirements="C") for name, array in stage.weights.items()}
             (folder / f"{stage.name}.safetensors").write_bytes(data := pack(weights))
-            checksums[stage.name] = self._checksum(data)
+            checksums[stage.name] = _checksum(data, self.method, self.background, self.classes)
         description = {
             "format": FORMAT,
             "method": self.method,
@@ -103,10 +103,6 @@ class Model:
             "checksums": checksums,
         }
         (folder / "model.json").write_text(json.dumps(description, indent=1, allow_nan=False), encoding="utf-8")
-
-    def _checksum(self, weights: bytes) -> int:
-        """Ties weights to the labels that they were learned for. A class may be renamed, but not added or removed."""
-        return zlib.crc32(f"{self.method} {self.background} {len(self.classes)}".encode(), zlib.crc32(weights))
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_segmenters": {}}
@@ -123,8 +119,8 @@ class Model:
 
 def load(folder: PathLike, *, device: str = "auto") -> Model:
     """Open a run, or a folder that `Model.save` wrote, to predict on this device."""
-    places: Sequence[Path] = Path(folder) / "model", Path(folder)
-    home = next((place for place in places if (place / "model.json").is_file()), None)
+    homes: Sequence[Path] = Path(folder) / "model", Path(folder)
+    home = next((home for home in homes if (home / "model.json").is_file()), None)
     if home is None:
         cause = "holds no model" if Path(folder).exists() else "does not exist"
         raise TagsegError(f"{folder} {cause}. Name the folder that `tagseg fit -o` wrote.")
@@ -133,13 +129,30 @@ def load(folder: PathLike, *, device: str = "auto") -> Model:
         saved = json.loads((home / "model.json").read_text(encoding="utf-8"))
         if saved["format"] > FORMAT:
             raise TagsegError(f"{home} has model format {saved['format']}, from a newer tagseg. Upgrade tagseg.")
-        settings = method_class(saved["method"])(**saved["settings"])
-        model = Model(saved["method"], settings, tuple(saved["classes"]), saved["background"], {}, runtime)
+        method, background, classes, settings = (saved[key] for key in ("method", "background", "classes", "settings"))
+        kind, stages = method_class(method), {}
         for name, facts in saved["stages"].items():
             data = (home / f"{name}.safetensors").read_bytes()
-            if saved["checksums"][name] != model._checksum(data):
+            if saved["checksums"][name] != _checksum(data, method, background, classes):
                 raise ValueError(f"{name}.safetensors does not match model.json")
-            model.stages[name] = Stage(name, unpack(data), facts)
-        return model
+            stages[name] = Stage(name, unpack(data), facts)
+            migrate(saved["format"], method, settings, stages[name])
+            _check_types(facts, kind.needed_facts)
+        if not stages:
+            raise ValueError("model.json lists no stage")
+        _check_types(settings, {setting.name: type(setting.default) for setting in fields(kind)})
+        return Model(method, kind(**settings), tuple(classes), background, stages, runtime)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
-        raise TagsegError(f"The model in {home} is damaged ({error}). Copy it again, or fit again.") from error
+        cause = f"model.json lacks {error}" if isinstance(error, KeyError) else error
+        raise TagsegError(f"The model in {home} is damaged ({cause}). Copy it again, or fit again.") from error
+
+
+def _checksum(weights: bytes, method: str, background: bool, classes: Sequence[str]) -> int:
+    """Ties weights to the labels that they were learned for. A class may be renamed, but not added or removed."""
+    return zlib.crc32(f"{method} {background} {len(classes)}".encode(), zlib.crc32(weights))
+
+
+def _check_types(values: Mapping[str, Any], kinds: Mapping[str, type]) -> None:
+    for name, kind in kinds.items():
+        if not isinstance(values[name], (int, float) if kind is float else kind):
+            raise ValueError(f"{name} is {values[name]!r} in model.json")

@@ -17,7 +17,9 @@ def bags():
 
 def fit(bags, presence, tops, **options):
     with seeded(0):
-        return fit_mil(bags.__getitem__, presence, tops, runtime=Runtime.choose(), steps=60, rate=0.1, decay=0.1, **options)
+        return fit_mil(
+            bags.__getitem__, presence, tops, runtime=Runtime.choose(), steps=60, rate=0.1, decay=0.1, **options
+        )
 
 
 def test_a_bag_is_judged_by_its_best_instances():

@@ -88,6 +88,19 @@ def train(
     return losses.cpu()
 
 
+def minimise(loss: Callable[[], Tensor], parameters: list[Tensor], steps: int) -> None:
+    """L-BFGS, in place, for a smooth loss over all the data."""
+    optimiser = torch.optim.LBFGS(parameters, max_iter=steps, history_size=6, line_search_fn="strong_wolfe")
+
+    def evaluate() -> Tensor:
+        optimiser.zero_grad()
+        value = loss()
+        value.backward()
+        return value
+
+    optimiser.step(evaluate)
+
+
 def _optimiser(
     parameters: list[nn.Parameter], boosts: Mapping[nn.Module, float], steps: int, rate: float, decay: float, sgd: bool
 ) -> tuple[torch.optim.Optimizer, LRScheduler]:

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tagseg.learning.correlation import conditional
+from tagseg.learning.trainer import minimise
 from tagseg.types import CONFIRMED, DENIED
 
 CLEAN_PRIOR = 3.0
@@ -109,14 +110,10 @@ def calibrate(scores: Tensor, posterior: Tensor) -> tuple[Tensor, Tensor]:
     start = torch.full(scores.shape[2:], 1 / 3)
     slopes, shift = start.clone().requires_grad_(), torch.zeros(1, requires_grad=True)
     own = torch.zeros(scores.shape[1], requires_grad=True)
-    optimiser = torch.optim.LBFGS([slopes, shift, own], max_iter=40, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
-        optimiser.zero_grad()
         misfit = F.binary_cross_entropy_with_logits(scores @ slopes.abs() + shift + own, posterior, reduction="sum")
-        value = misfit + 2 * (own.square().sum() + (slopes - start).square().sum()) + shift.square().sum() / 8
-        value.backward()
-        return value
+        return misfit + 2 * (own.square().sum() + (slopes - start).square().sum()) + shift.square().sum() / 8
 
-    optimiser.step(loss)
+    minimise(loss, [slopes, shift, own], 40)
     return slopes.detach().abs(), (shift + own).detach()

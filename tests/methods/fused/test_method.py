@@ -127,7 +127,7 @@ def test_a_saved_model_predicts_the_same(model, tmp_path):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("model.json", lambda b: b.replace(b'"format": 1', b'"format": 99'), "newer tagseg"),
+        ("model.json", lambda b: b.replace(b'"format": 2', b'"format": 99'), "newer tagseg"),
         ("model.json", lambda b: b.replace(b'"disc",', b""), "does not match"),
         ("model.json", lambda b: b[:50], "damaged"),
         ("final.safetensors", lambda b: b[:500], "damaged"),

@@ -20,8 +20,8 @@ from tagseg.io.tags import read_tags
 from tagseg.learning import trainer
 from tagseg.methods.base import Job
 from tagseg.methods.stc import Stc
-from tagseg.methods.stc.targets import Target
-from tagseg.methods.stc.training import Lesson
+from tagseg.methods.stc.targets import PseudoMask
+from tagseg.methods.stc.training import TrainingSet
 from tagseg.model import Model
 
 QUICK = {"evidence_steps": 60, "warm_steps": 40, "side": 84, "crop": 56, "batch": 4, "frozen_blocks": 11}
@@ -106,15 +106,15 @@ def test_the_onnx_file_agrees_with_the_segmenter(home, stages, tmp_path):
 
 def test_a_fit_killed_in_training_resumes_to_the_same_model(home, stages, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "SAVE_SECONDS", 0)
-    crop, crops = Lesson.crop, []
+    crop, crops = TrainingSet.crop, []
 
-    def counted(lesson, *draws):
-        if lesson.folder.name == "enhanced" and (lesson.folder / "checkpoint").exists() and killing:
+    def counted(training, *draws):
+        if training.folder.name == "enhanced" and (training.folder / "checkpoint").exists() and killing:
             raise KeyboardInterrupt
-        crops.append(lesson.folder.name)
-        return crop(lesson, *draws)
+        crops.append(training.folder.name)
+        return crop(training, *draws)
 
-    monkeypatch.setattr(Lesson, "crop", counted)
+    monkeypatch.setattr(TrainingSet, "crop", counted)
     method, killing = Stc(**QUICK, stages=2), True
     with pytest.raises(KeyboardInterrupt):
         method.fit(job_in(home, tmp_path))
@@ -133,11 +133,11 @@ def test_the_users_simple_photos_saliency_and_masks_become_the_targets(home, tmp
     extras = {"simple": job.dataset.take([0, 2]), "saliency": tmp_path / "maps"}
     job = replace(job, dataset=job.dataset.take([1, 2, 4]), extras=extras, masks={2: lambda: truth})
     fitted = Stc(**QUICK, stages=2, least_photos=1).fit(job)
-    targets = {int(path.stem): Target.read(path) for path in (job.work / "initial").glob("*.target")}
+    targets = {int(path.stem): PseudoMask.read(path) for path in (job.work / "initial").glob("*.target")}
     assert sorted(targets) == [1, 2, 3]  # The ball comes from the separate source, and the box is in both.
     assert targets[3].shares[1, :, :50].min() == 1 and targets[3].shares[1, :, 53:].max() == 0
     assert "2.png" in fitted.warnings[-1]
-    for shares in (targets[2].shares, Target.read(job.work / "enhanced" / "2.target").shares):
+    for shares in (targets[2].shares, PseudoMask.read(job.work / "enhanced" / "2.target").shares):
         assert shares.mean((1, 2)).tolist() == pytest.approx([np.mean(truth == k) for k in (0, 1, 3)], abs=0.01)
 
 
@@ -149,13 +149,8 @@ def test_one_photo_of_one_class_is_enough(home, tmp_path, evidence):
     fitted = method.fit(job)
     last = fitted.stages[-1]
     assert fitted.posteriors[0] > 0.9
-    assert (
-        iou(
-            method.load(last, ("ball",), True, Runtime.choose()).infer([job.scene(0)])[0].mask == 1,
-            np.load(home / "0.npy") == 1,
-        )
-        > 0.7
-    )
+    [said] = method.load(last, ("ball",), True, job.runtime).infer([job.scene(0)])
+    assert iou(said.mask == 1, np.load(home / "0.npy") == 1) > 0.7
 
 
 def test_two_processes_under_torchrun_learn_what_one_does(home, stages, tmp_path):

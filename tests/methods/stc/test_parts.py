@@ -14,11 +14,10 @@ from tagseg.methods.base import Job
 from tagseg.methods.settings import resolve
 from tagseg.methods.stc import Stc
 from tagseg.methods.stc.networks import LargeFov
-from tagseg.methods.stc.patches import weigh_tags
 from tagseg.methods.stc.segmenter import StcSegmenter, hold_to_tags
 from tagseg.methods.stc.simple import choose_simple
-from tagseg.methods.stc.targets import SHIFTS, Target, best_shifts
-from tagseg.methods.stc.training import Lesson, cross_entropy
+from tagseg.methods.stc.targets import SHIFTS, PseudoMask, best_shifts
+from tagseg.methods.stc.training import TrainingSet, cross_entropy
 from tagseg.types import Dataset, Photo
 
 
@@ -49,15 +48,6 @@ def test_the_filter_relaxes_class_by_class(least, preferred, rows):
     assert chosen.tolist() == rows
 
 
-def test_tags_stand_unless_the_evidence_is_against_them():
-    shares, tags = np.array([0.01, 0.5, 0.999]), np.ones(3)
-    assert (weigh_tags(shares, tags, shares) > 0.95).all()
-    assert (weigh_tags(shares[:2], 0 * tags[:2], shares[:2]) < 0.05).all()
-    assert (weigh_tags(np.full(3, 1e-5), tags, shares) < 0.5).all()
-    assert (weigh_tags(np.full(3, 0.99), 0 * tags, shares) > 0.5).all()
-    assert (weigh_tags(np.full(3, 0.99), -tags, shares) < 0.5).all()
-
-
 def test_true_masks_shift_only_the_classes_that_they_show():
     counts = np.zeros((2, len(SHIFTS), 2))
     counts[0, :, 0], counts[1, :, 0] = np.arange(len(SHIFTS)), 10
@@ -65,20 +55,20 @@ def test_true_masks_shift_only_the_classes_that_they_show():
 
 
 @pytest.fixture
-def lesson(tmp_path):
+def training(tmp_path):
     """Photos with a red block on black, whose target is that block."""
     mask = np.zeros((48, 72), int)
     mask[8:32, 8:32] = 1
     Image.fromarray((mask[..., None] * [255, 0, 0]).astype(np.uint8)).save(tmp_path / "a.png")
     job = Job(Dataset([Photo("a", tmp_path / "a.png")], ("red",), np.ones((1, 1), np.int8)), True, 0, tmp_path)
     settings = resolve("stc", "paper", {"side": 48, "crop": 41, "batch": 2, "epochs": 60})
-    lesson = Lesson(job, settings, np.zeros(1, int), tmp_path)
-    Target.from_mask(mask, np.arange(2)).write(lesson.path(0))
-    return lesson
+    training = TrainingSet(job, settings, np.zeros(1, int), tmp_path)
+    PseudoMask.from_mask(mask, np.arange(2)).write(training.path(0))
+    return training
 
 
-def test_crops_and_flips_move_pixels_and_targets_together(lesson):
-    crops = [lesson.crop(0, *draws) for draws in ((0, 0, 0), (0, 0, 0.9), (0.5, 0.999, 0), (0.999, 0.4, 0.9))]
+def test_crops_and_flips_move_pixels_and_targets_together(training):
+    crops = [training.crop(0, *draws) for draws in ((0, 0, 0), (0, 0, 0.9), (0.5, 0.999, 0), (0.999, 0.4, 0.9))]
     assert len({pixels.tobytes() for pixels, _ in crops}) == 4
     for pixels, target in crops:
         assert pixels.shape == (41, 41, 3)
@@ -95,18 +85,25 @@ def narrow_vgg():
     return vgg.VggLayers(nn.Sequential(*layers), nn.Conv2d(8, 64, 7), nn.Conv2d(64, 64, 1))
 
 
-def test_largefov_has_stride_8_and_every_layer_trains(lesson, monkeypatch):
+def test_largefov_leaves_no_tensor_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(vgg, "vgg_layers", narrow_vgg)
+    assert LargeFov(2, 48).to("meta")(torch.zeros(1, 48, 48, 3, device="meta"), (48, 48)).is_meta
+
+
+def test_largefov_has_stride_8_and_every_layer_trains(training, monkeypatch):
     monkeypatch.setattr(vgg, "vgg_layers", narrow_vgg)
     with seeded(0):
         network = LargeFov(2, 48)
         before = [p.clone() for p in network.parameters()]
-        losses = lesson.teach(network, "Testing")
+        losses = training.teach(network, "Testing")
     assert len(losses) == 30 and losses[-5:].mean() < losses[:5].mean()
     assert not any(map(torch.equal, before, network.cpu().parameters()))
     assert network(torch.zeros(1, 321, 321, 3), (321, 321)).shape == (1, 2, 41, 41)
-    segmenter = StcSegmenter(network.to(lesson.job.runtime.device), lesson.settings, lesson.job.labels, np.array([0.5]))
-    assert segmenter.infer([lesson.job.scene(0)])[0].mask.shape == (48, 72)
-    photo, file = torch.from_numpy(lesson.job.scene(0).pixels(50, 80)), lesson.job.work / "fov.onnx"
+    segmenter = StcSegmenter(
+        network.to(training.job.runtime.device), training.settings, training.job.labels, torch.ones(1), torch.zeros(1)
+    )
+    assert segmenter.infer([training.job.scene(0)])[0].mask.shape == (48, 72)
+    photo, file = torch.from_numpy(training.job.scene(0).pixels(50, 80)), training.job.work / "fov.onnx"
     file.parent.mkdir(exist_ok=True)
     to_onnx(segmenter.portable(), file, {"photo": photo[:30]}, {"photo": (0, 1)})
     probabilities, live = onnxruntime.InferenceSession(file).run(None, {"photo": photo.numpy()})
@@ -121,6 +118,6 @@ def test_impossible_settings_are_named(change):
         resolve("stc", "default", change)
 
 
-def test_it_says_that_it_needs_a_background(lesson):
+def test_it_says_that_it_needs_a_background(training):
     with pytest.raises(TagsegError, match="needs a background"):
-        Stc().fit(Job(lesson.job.dataset, False, 0, lesson.folder))
+        Stc().fit(Job(training.job.dataset, False, 0, training.folder))

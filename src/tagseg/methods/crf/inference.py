@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.special import logit, softmax
+from scipy.special import softmax
 from torch import Tensor, nn
 
 from tagseg.backbones.scene import Scene, encode
@@ -14,9 +14,9 @@ from tagseg.errors import TagsegError
 from tagseg.methods.crf import energy as terms
 from tagseg.methods.crf.energy import CERTAIN, Energy
 from tagseg.methods.crf.settings import CrfSettings
-from tagseg.methods.crf.tagger import Tagger
+from tagseg.methods.crf.tagger import Tagger, tag_unary
 from tagseg.methods.crf.topics import Vocabulary
-from tagseg.types import CONFIRMED, DENIED, Array, Arrays, Prediction
+from tagseg.types import Array, Arrays, Prediction
 from tagseg.weak.prediction import to_prediction
 
 BOX_STRIDE = 3
@@ -86,11 +86,6 @@ class Crf:
 
     def _odds(self, scene: Scene, photo: Arrays) -> Array:
         if scene.posterior is not None:
-            odds = logit(scene.posterior.clip(1e-6, 1 - 1e-6))
-            return odds if scene.tags is None else np.where(scene.tags < 0, -CERTAIN, odds)
+            return tag_unary(scene.posterior, scene.tags)
         scores = self.tagger.scores(self.vocabulary.photos(photo["photo"][None]))[0]
-        return (
-            scores
-            if scene.tags is None
-            else self.tagger.with_tags(scores, scene.tags, np.isin(scene.tags, (CONFIRMED, DENIED)))
-        )
+        return scores if scene.tags is None else tag_unary(self.tagger.posterior(scores, scene.tags), scene.tags)

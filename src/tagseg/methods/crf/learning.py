@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.special import expit
 from torch import Tensor, nn
 
 from tagseg.learning.correlation import cooccurrence
@@ -12,10 +11,10 @@ from tagseg.learning.trainer import seeded, train
 from tagseg.methods.base import Fitted, Job, Stage
 from tagseg.methods.crf.context import MaskedViews, mean_overlap
 from tagseg.methods.crf.inference import Crf
-from tagseg.methods.crf.sample import Sample
+from tagseg.methods.crf.sample import RegionSample
 from tagseg.methods.crf.seeds import seed_labels
 from tagseg.methods.crf.settings import CrfSettings
-from tagseg.methods.crf.tagger import Tagger, learn_tagger
+from tagseg.methods.crf.tagger import Tagger, learn_tagger, tag_unary
 from tagseg.parallel.progress import track
 from tagseg.types import Array, Arrays
 
@@ -26,18 +25,17 @@ MASKED_WEIGHT = 5
 BATCH = 1024
 
 
-def learn(settings: CrfSettings, job: Job, sample: Sample) -> Fitted:
+def learn(settings: CrfSettings, job: Job, sample: RegionSample) -> Fitted:
     """The model, with the refined tags of the sample's photos."""
-    tagger, scores = learn_tagger(
-        sample.photos, sample.tags, sample.settled, cost=settings.svm_cost, rounds=settings.svm_rounds, seed=job.seed
-    )
-    odds = tagger.with_tags(scores, sample.tags, sample.settled)
+    tags = torch.from_numpy(sample.tags)
+    tagger, noise = learn_tagger(sample.photos, tags, cost=settings.svm_cost, rounds=settings.svm_rounds, seed=job.seed)
+    odds = tag_unary(noise.posterior.numpy(), sample.tags)
     weights = sample.vocabulary.weights | tagger.weights
     if settings.correlation:
         weights["cooccurrence"] = cooccurrence(job.dataset.tags)
         weights["overlap"] = _learn_overlap(MaskedViews(settings.hierarchy.backbone), job, sample, tagger, odds > 0)
 
-    presence, posteriors = torch.from_numpy(expit(odds)), {}
+    presence, posteriors = noise.posterior, {}
     # With no background to fall back on, a photo that shows no class has no right label.
     taught = (presence.amax(1, keepdim=True) > 0.5) | (sample.known >= 0) | job.background
     with seeded(job.seed):
@@ -50,12 +48,12 @@ def learn(settings: CrfSettings, job: Job, sample: Sample) -> Fitted:
                 energy = crf.energy(graph, sample.regions[k, :count], odds[k], known=sample.known[k, :count].numpy())
                 *_, (y, labels) = energy.flip_flop(settings.flips)
                 h[k, :count], posteriors[int(sample.rows[k])] = torch.from_numpy(labels), energy.presence(y, labels)
-    facts = {"photos": len(sample.rows), "tags_kept": round(tagger.weights["keep"].item(), 3)}
-    held_out = dict(zip(sample.rows.tolist(), expit(scores), strict=True))
+    facts = {"photos": len(sample.rows), "tags_kept": round(float(noise.keep.mean()), 3)}
+    held_out = dict(zip(sample.rows.tolist(), noise.held_out.numpy(), strict=True))
     return Fitted([Stage("crf", weights, facts)], posteriors, held_out)
 
 
-def _learn_overlap(encoder: MaskedViews, job: Job, sample: Sample, tagger: Tagger, present: Array) -> Array:
+def _learn_overlap(encoder: MaskedViews, job: Job, sample: RegionSample, tagger: Tagger, present: Array) -> Array:
     several = np.flatnonzero(present.sum(1) > 1)
     chosen = several[balanced_rows(present[several], BOXED_PHOTOS, job.seed)]
     photos = job.features(encoder, sample.rows[chosen], "Masking sub-windows")
@@ -63,7 +61,7 @@ def _learn_overlap(encoder: MaskedViews, job: Job, sample: Sample, tagger: Tagge
     return mean_overlap(zip(present[chosen], scores, strict=True), present.shape[1])
 
 
-def _learn_theta(sample: Sample, h: Tensor, taught: Tensor, job: Job) -> Arrays:
+def _learn_theta(sample: RegionSample, h: Tensor, taught: Tensor, job: Job) -> Arrays:
     """θ of Eq. 3 for fixed labels: softmax regression, with large regions and rare classes drawn more often."""
     x, labels = sample.regions.flatten(0, 1), h.flatten()
     share = (sample.areas**0.25 * (taught + 1e-9) * torch.where(sample.known >= 0, MASKED_WEIGHT, 1)).flatten()

@@ -13,7 +13,7 @@ from tagseg.methods.base import Job
 from tagseg.methods.crf.hierarchy import Hierarchy
 from tagseg.methods.crf.topics import DOCUMENTS, Vocabulary
 from tagseg.parallel.progress import track
-from tagseg.types import CONFIRMED, DENIED, Array, Arrays
+from tagseg.types import Array, Arrays
 
 FEATURE_BYTES = 800e6
 """The regions' features take at most this, and a quarter more for photos that have masks."""
@@ -21,14 +21,12 @@ CHUNK = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class RegionSample:
     """Arrays by region are padded to the longest photo, with an area of 0."""
 
     rows: Array
     """(photos,) rows of the data set."""
     tags: Array
-    settled: Array
-    """(photos, classes) bool: the user said no, or gave a mask that shows the class."""
     vocabulary: Vocabulary
     photos: Tensor
     """(photos, values) from `Vocabulary.photos`."""
@@ -46,14 +44,14 @@ class Sample:
         return (slice(at, at + CHUNK) for at in range(0, len(self.rows), CHUNK))
 
 
-def read_sample(job: Job, hierarchy: Hierarchy, *, limit: int, topics: int) -> Sample:
+def read_sample(job: Job, hierarchy: Hierarchy, *, limit: int, topics: int) -> RegionSample:
     """Encode at most `limit` photos, and some more that have masks, and learn their topics."""
     most, width = sum(hierarchy.counts), job.scene(0).features(hierarchy)["regions"].shape[1]
     rows = _choose(job, min(limit, max(int(FEATURE_BYTES / (2 * most * (width + topics))), 1)))
     tags = job.dataset.tags[rows]
     regions = torch.zeros(len(rows), most, width + topics, dtype=torch.float16)
     areas, saliency = torch.zeros(2, len(rows), most)
-    known, settled, photos, graphs = torch.full((len(rows), most), -1), np.isin(tags, (CONFIRMED, DENIED)), [], []
+    known, photos, graphs = torch.full((len(rows), most), -1), [], []
     for k, photo in enumerate(job.features(hierarchy, rows, "Finding regions")):
         count = len(photo["areas"])
         regions[k, :count, :width] = torch.tensor(photo["regions"])
@@ -71,7 +69,7 @@ def read_sample(job: Job, hierarchy: Hierarchy, *, limit: int, topics: int) -> S
         count = len(graphs[k]["areas"])
         regions[k, :count] = vocabulary.regions(regions[k, :count, :width].numpy())
     described = vocabulary.photos(np.stack(photos))
-    return Sample(rows, tags, settled, vocabulary, described, regions, width, areas, saliency, known, graphs)
+    return RegionSample(rows, tags, vocabulary, described, regions, width, areas, saliency, known, graphs)
 
 
 def _choose(job: Job, limit: int) -> Array:

@@ -1,24 +1,11 @@
 """The linear SVMs of Eq. 2, for all classes and folds at once."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
+from tagseg.learning.trainer import minimise
+
 FOLDS = 5
-
-
-def minimise(loss: Callable[[], Tensor], parameters: list[Tensor], steps: int) -> None:
-    """L-BFGS, in place."""
-    optimiser = torch.optim.LBFGS(parameters, max_iter=steps, history_size=6, line_search_fn="strong_wolfe")
-
-    def evaluate() -> Tensor:
-        optimiser.zero_grad()
-        value = loss()
-        value.backward()
-        return value
-
-    optimiser.step(evaluate)
 
 
 def fit_svms(x: Tensor, positive: Tensor, negative: Tensor, *, cost: float, steps: int = 20) -> Tensor:

@@ -19,16 +19,17 @@ from tagseg.io.truth.masks import some
 from tagseg.learning.trainer import seeded
 from tagseg.methods.base import Fitted, Job, Stage
 from tagseg.methods.stc.networks import ENCODER, Dcnn, DinoDcnn, LargeFov
-from tagseg.methods.stc.patches import Evidence, tag_shares, weigh_tags
+from tagseg.methods.stc.patches import TagClassifiers
 from tagseg.methods.stc.segmenter import StcSegmenter
 from tagseg.methods.stc.settings import STAGES, StcSettings
 from tagseg.methods.stc.simple import choose_simple
-from tagseg.methods.stc.targets import Labeller, best_shifts
-from tagseg.methods.stc.training import Lesson
+from tagseg.methods.stc.targets import PseudoLabeller, best_shifts
+from tagseg.methods.stc.training import TrainingSet
 from tagseg.parallel import ranks
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
 from tagseg.types import BACKGROUND, Array, Dataset, PathLike
+from tagseg.weak.mil import InstanceClassifier
 from tagseg.weak.saliency import match_maps
 
 CALIBRATING_MASKS = 500
@@ -50,7 +51,7 @@ class Stc(StcSettings):
     """Simple to complex: I-DCNN learns from saliency, E-DCNN from I-DCNN, and P-DCNN from E-DCNN on all photos."""
 
     extras: ClassVar = {"simple": _read_simple, "saliency": _find_maps}
-    needed_facts: ClassVar = {"tag_shares": list}
+    needed_facts: ClassVar = {"keep": list, "add": list}
 
     @classmethod
     def presets(cls) -> Mapping[str, Self]:
@@ -87,10 +88,10 @@ class Stc(StcSettings):
             for _ in job.features(ENCODER, range(rank, len(tags), processes), "Encoding photos"):
                 pass
             ranks.wait()
-        labeller = Labeller(job, self, Evidence.learn(job, self.evidence_steps), maps)
+        classifiers = TagClassifiers.learn(job, self.evidence_steps)
+        labeller = PseudoLabeller(job, self, InstanceClassifier.mean(classifiers.members), maps)
         simple = self._simple_rows(labeller, preferred)
-        held_out = labeller.evidence.held_out(job, own)
-        posteriors = dict(enumerate(weigh_tags(held_out, tags[:own], tag_shares(tags[:own]))))
+        noise, held_out, posterior = classifiers.weigh(job, own)
 
         stages: list[Stage] = []
         easy = np.union1d(simple, np.fromiter(job.masks, int))
@@ -100,19 +101,22 @@ class Stc(StcSettings):
             ranks.wait()
             if finished is None:
                 finished = self._learn(
-                    Lesson(job, self, rows, job.work / name), labeller, stages[-1] if stages else None
+                    TrainingSet(job, self, rows, job.work / name), labeller, stages[-1] if stages else None
                 )
-                finished.facts["tag_shares"] = tag_shares(tags[:own]).tolist()
+                finished.facts.update(keep=noise.keep.tolist(), add=noise.add.tolist())
                 if rank == 0:
                     _write_stage(saved, finished)
             stages.append(finished)
-        return Fitted(stages, posteriors, dict(enumerate(held_out)), _warnings(labeller, simple))
+        return Fitted(
+            stages, dict(enumerate(posterior.numpy())), dict(enumerate(held_out.numpy())), _warnings(labeller, simple)
+        )
 
     def load(self, stage: Stage, classes: tuple[str, ...], background: bool, runtime: Runtime) -> StcSegmenter:
         network = self._restore(stage, len(classes) + 1, runtime)
-        return StcSegmenter(network, self, (BACKGROUND, *classes), np.array(stage.facts["tag_shares"]))
+        keep, add = (torch.tensor(stage.facts[name]) for name in ("keep", "add"))
+        return StcSegmenter(network, self, (BACKGROUND, *classes), keep, add)
 
-    def _simple_rows(self, labeller: Labeller, preferred: Array) -> Array:
+    def _simple_rows(self, labeller: PseudoLabeller, preferred: Array) -> Array:
         job = labeller.job
         tags, shares = job.dataset.tags, np.zeros(len(job.dataset.tags))
         single = np.flatnonzero((tags > 0).sum(1) == 1).tolist()
@@ -129,17 +133,17 @@ class Stc(StcSettings):
             seed=job.seed,
         )
 
-    def _learn(self, lesson: Lesson, labeller: Labeller, before: Stage | None) -> Stage:
+    def _learn(self, training: TrainingSet, labeller: PseudoLabeller, before: Stage | None) -> Stage:
         """Make the stage's targets, then train a network on them from the pretrained weights."""
-        job, name = lesson.job, lesson.folder.name
-        _label(lesson, labeller, self._restore(before, len(job.labels), job.runtime) if before else None)
+        job, name = training.job, training.folder.name
+        _label(training, labeller, self._restore(before, len(job.labels), job.runtime) if before else None)
         with seeded(job.seed + STAGES.index(name)):
             network = self._network(len(job.labels))
             if isinstance(network, DinoDcnn) and self.warm_steps:
-                lesson.warm_up(network)
-            losses = lesson.teach(network, f"Training {name[0].upper()}-DCNN")
+                training.warm_up(network)
+            losses = training.teach(network, f"Training {name[0].upper()}-DCNN")
         facts = {
-            "photos": len(lesson.rows),
+            "photos": len(training.rows),
             "steps": len(losses),
             "loss": [round(float(part.mean()), 4) for part in losses.tensor_split(min(LOSS_POINTS, len(losses)))],
         }
@@ -173,25 +177,25 @@ def _pooled(job: Job) -> tuple[Job, Array]:
     return replace(job, dataset=pool), np.array([photo.path in offered for photo in pool.photos])
 
 
-def _label(lesson: Lesson, labeller: Labeller, teacher: Dcnn | None) -> None:
+def _label(training: TrainingSet, labeller: PseudoLabeller, teacher: Dcnn | None) -> None:
     """Write the targets that are not there yet. Each process takes a share, then whatever it still cannot see."""
-    job, (rank, processes) = lesson.job, ranks.place()
+    job, (rank, processes) = training.job, ranks.place()
     shifts = torch.zeros(len(job.dataset.classes))
-    if teacher and job.masks and lesson.settings.evidence:
+    if teacher and job.masks and training.settings.evidence:
         true = sorted(job.masks)[:: 1 + len(job.masks) // CALIBRATING_MASKS]
         overlaps = in_threads(lambda row: labeller.overlaps(row, teacher), true)
         shifts = best_shifts(list(track(overlaps, "Comparing true masks", len(true))))
-    for share in (lesson.rows[rank::processes], lesson.rows):
-        rows = [row for row in share.tolist() if not lesson.path(row).exists()]
+    for share in (training.rows[rank::processes], training.rows):
+        rows = [row for row in share.tolist() if not training.path(row).exists()]
         batches = (rows[at : at + job.runtime.batch] for at in range(0, len(rows), job.runtime.batch))
         made = in_threads(lambda batch: labeller.targets(batch, teacher, shifts), batches)
         targets = track((target for batch in made for target in batch), "Making targets", len(rows))
         for row, target in zip(rows, targets, strict=True):
-            target.write(lesson.path(row))
+            target.write(training.path(row))
         ranks.wait()
 
 
-def _warnings(labeller: Labeller, simple: Array) -> list[str]:
+def _warnings(labeller: PseudoLabeller, simple: Array) -> list[str]:
     job, warnings = labeller.job, []
     if crowded := [name for name, share in zip(job.dataset.classes, labeller.alone, strict=True) if not share]:
         warnings.append(

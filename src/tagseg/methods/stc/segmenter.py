@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tagseg.backbones import portable
 from tagseg.backbones.scene import Scene
 from tagseg.methods.stc.networks import Dcnn
-from tagseg.methods.stc.patches import weigh_tags
 from tagseg.methods.stc.settings import StcSettings
 from tagseg.ops.dense_crf import dense_crf
 from tagseg.ops.portable_crf import portable_crf
+from tagseg.ops.resize import resize
 from tagseg.types import Array, Prediction
+from tagseg.weak.label_noise import weigh_tags
 from tagseg.weak.prediction import constrain, expected_iou, to_prediction
 
 CRF_AREA = 320 * 240
@@ -26,12 +26,8 @@ LEAST_LIVE = 0.05
 """A label that nowhere reaches this share of the best label's probability is left out of the CRF."""
 PEAK_SHARE = 0.005
 """A class's score is its mean probability over this share of the photo, where it is highest."""
-
-
-def resize(maps: Tensor, shape: tuple[int, int]) -> Tensor:
-    """(maps, height, width) at another height and width."""
-    shrinks = shape[0] < maps.shape[1] or shape[1] < maps.shape[2]
-    return F.interpolate(maps[None], shape, mode="bilinear", antialias=shrinks)[0]
+LEAST_DOUBT = 0.005
+"""A network is too sure of itself to overrule a tag outright."""
 
 
 def hold_to_tags(posteriors: Tensor, tags: Array) -> Tensor:
@@ -40,7 +36,7 @@ def hold_to_tags(posteriors: Tensor, tags: Array) -> Tensor:
     return constrain(floored, torch.from_numpy(tags > 0)).permute(2, 0, 1)
 
 
-def refine(scene: Scene, logits: Tensor, shape: tuple[int, int], settings: StcSettings) -> Tensor:
+def smooth(scene: Scene, logits: Tensor, shape: tuple[int, int], settings: StcSettings) -> Tensor:
     """(labels, *shape) probabilities after the dense CRF, from coarse (labels, rows, columns) logits."""
     probabilities = resize(logits, shape).softmax(0)
     if len(logits) == 1 or not settings.crf_iterations:
@@ -74,7 +70,9 @@ class StcSegmenter:
     network: Dcnn
     settings: StcSettings
     labels: tuple[str, ...]
-    tag_shares: Array
+    keep: Tensor
+    add: Tensor
+    """As in `NoiseFit`."""
 
     def infer(self, scenes: Sequence[Scene]) -> list[Prediction]:
         """Eq. 4, or Eq. 6 for a scene with tags."""
@@ -85,19 +83,18 @@ class StcSegmenter:
 
     def _predict(self, scene: Scene, posteriors: Tensor) -> Prediction:
         evidence = posteriors[1:].exp()
-        scores = evidence.flatten(1).topk(max(round(PEAK_SHARE * evidence[0].numel()), 1)).values.mean(1).numpy()
+        scores = evidence.flatten(1).topk(max(round(PEAK_SHARE * evidence[0].numel()), 1)).values.mean(1)
         if scene.tags is not None:
-            # A network is too sure of itself to overrule a tag outright.
-            scores = weigh_tags(scores.clip(self.tag_shares / 50, 0.99), scene.tags, self.tag_shares)
+            scores = weigh_tags(scores.logit(LEAST_DOUBT), torch.tensor(scene.tags), self.keep, self.add)
             posteriors = hold_to_tags(posteriors, scene.tags)
         live = _live(posteriors)
         logits = posteriors[live]
         return to_prediction(
             scene,
-            refine(scene, logits, scene.grid(min(CRF_AREA, scene.size[0] * scene.size[1])), self.settings),
+            smooth(scene, logits, scene.grid(min(CRF_AREA, scene.size[0] * scene.size[1])), self.settings),
             live.tolist(),
             labels=self.labels,
-            scores=scores if scene.posterior is None else scene.posterior,
+            scores=scores.numpy() if scene.posterior is None else scene.posterior,
             evidence=evidence.numpy(),
             iou=expected_iou(logits.softmax(0)),  # The CRF's marginals are nearly 0 or 1, right or wrong.
         )

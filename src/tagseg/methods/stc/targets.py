@@ -16,17 +16,18 @@ from tagseg.io.atomic import new_file
 from tagseg.io.truth.masks import Mask
 from tagseg.methods.base import Job
 from tagseg.methods.stc.networks import ENCODER, Dcnn
-from tagseg.methods.stc.patches import Evidence
-from tagseg.methods.stc.segmenter import hold_to_tags, refine, resize
+from tagseg.methods.stc.segmenter import hold_to_tags, smooth
 from tagseg.methods.stc.settings import StcSettings
+from tagseg.ops.resize import resize
 from tagseg.types import Array
 from tagseg.weak.affinity import Affinity
+from tagseg.weak.mil import InstanceClassifier
 from tagseg.weak.saliency import affinity, normalised_map, saliency, saliency_cut
 
 FINE = 4
 """Targets have this many cells along a patch's side."""
 GATE = 0.3
-"""Tag evidence is multiplied by saliency to this power."""
+"""CAMs are multiplied by saliency to this power."""
 SEED_SHARPNESS, CRF_SHARPNESS = 10.0, 5.0
 SHIFTS = np.linspace(-0.2, 0.2, 9)
 """The changes to a class's scores that true masks choose from."""
@@ -35,7 +36,7 @@ PRIOR_MASKS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class PseudoMask:
     """The paper's p̂ for one photo, for the few labels that can be in it."""
 
     labels: Array
@@ -43,11 +44,11 @@ class Target:
     """(len(labels), height, width). They sum to 1, or to less where the photo is to be ignored."""
 
     @classmethod
-    def from_mask(cls, mask: Array, labels: Array) -> "Target":
+    def from_mask(cls, mask: Array, labels: Array) -> "PseudoMask":
         return cls(labels, torch.from_numpy(mask == labels[:, None, None]).float())
 
     @classmethod
-    def read(cls, path: Path) -> "Target":
+    def read(cls, path: Path) -> "PseudoMask":
         stored = load(path.read_bytes())
         return cls(stored["labels"], torch.from_numpy(stored["shares"]) / 255)
 
@@ -63,11 +64,13 @@ def allowed_labels(tags: Array) -> Array:
     return np.flatnonzero(np.append(1, tags) > 0)
 
 
-class Labeller:
+class PseudoLabeller:
     """Makes the targets of a job's photos."""
 
-    def __init__(self, job: Job, settings: StcSettings, evidence: Evidence, maps: Mapping[int, Mask]) -> None:
-        self.job, self.settings, self.evidence, self.maps = job, settings, evidence, maps
+    def __init__(
+        self, job: Job, settings: StcSettings, classifier: InstanceClassifier, maps: Mapping[int, Mask]
+    ) -> None:
+        self.job, self.settings, self.classifier, self.maps = job, settings, classifier, maps
         given = job.dataset.tags > 0
         self.alone = torch.from_numpy(given[given.sum(1) == 1].sum(0) / given.sum(0).clip(1)).float()
         """For each class, the share of its photos that have no other tag."""
@@ -76,13 +79,13 @@ class Labeller:
         """N_f / N_I of section 4.1."""
         return float(saliency_cut(self._saliency(row, self.job.scene(row))).float().mean())
 
-    def targets(self, rows: Sequence[int], teacher: Dcnn | None, shifts: Tensor) -> list[Target]:
+    def targets(self, rows: Sequence[int], teacher: Dcnn | None, shifts: Tensor) -> list[PseudoMask]:
         """From the teacher, or from saliency if there is none. A true mask takes the place of either."""
         scenes = {row: self.job.scene(row) for row in rows}
         found = {row: self._truth(row, scene) for row, scene in scenes.items() if row in self.job.masks}
         for row in scenes.keys() - found.keys():
             if self.job.dataset.tags[row].max() <= 0:
-                found[row] = Target(np.zeros(1, np.int64), torch.ones(1, 1, 1))
+                found[row] = PseudoMask(np.zeros(1, np.int64), torch.ones(1, 1, 1))
         left = {row: scene for row, scene in scenes.items() if row not in found}
         if teacher is None:
             encode(list(left.values()), ENCODER)
@@ -94,7 +97,7 @@ class Labeller:
                     mask = self._decide(row, scene, self._scores(row, scene, posteriors), shifts)
                 else:
                     mask = resize(hold_to_tags(posteriors, tags), _fine(scene)).numpy().argmax(0)
-                found[row] = Target.from_mask(mask, allowed_labels(tags))
+                found[row] = PseudoMask.from_mask(mask, allowed_labels(tags))
         return [found[row] for row in rows]
 
     def overlaps(self, row: int, teacher: Dcnn) -> Array:
@@ -109,17 +112,17 @@ class Labeller:
                 counts[:, index, tagged] = (said & true).sum(1), (said | true).sum(1)
         return counts
 
-    def _from_saliency(self, row: int, scene: Scene) -> Target:
-        """Eq. 3's p̂. Where there are several tags, their evidence shares the photo out."""
+    def _from_saliency(self, row: int, scene: Scene) -> PseudoMask:
+        """Eq. 3's p̂. Where there are several tags, their CAMs share the photo out."""
         labels = allowed_labels(self.job.dataset.tags[row])
         if len(labels) == 2:
             salient = self._saliency(row, scene)
             salient = salient if self.settings.soft_targets else saliency_cut(salient).float()
-            return Target(labels, torch.stack([1 - salient, salient]))
+            return PseudoMask(labels, torch.stack([1 - salient, salient]))
         scores = self._with_background(self._scores(row, scene, None))
         if self.settings.soft_targets:
-            return Target(labels, (SEED_SHARPNESS * scores).softmax(0))
-        return Target.from_mask(labels[scores.argmax(0).numpy()], labels)
+            return PseudoMask(labels, (SEED_SHARPNESS * scores).softmax(0))
+        return PseudoMask.from_mask(labels[scores.argmax(0).numpy()], labels)
 
     def _saliency(self, row: int, scene: Scene, spread: Affinity | None = None) -> Tensor:
         if row in self.maps:
@@ -128,15 +131,15 @@ class Labeller:
         return saliency(features, affinity(features, scene.runtime) if spread is None else spread)
 
     def _scores(self, row: int, scene: Scene, posteriors: Tensor | None) -> Tensor:
-        """(tags, rows, columns), each peaking at 1: the tags' evidence, mixed with the teacher's posteriors if any.
+        """(tags, rows, columns), each peaking at 1: the tags' CAMs, mixed with the teacher's posteriors if any.
 
         A teacher knows a class as far as it has seen it alone, so that share is its weight.
         """
         features, grid = scene.features(ENCODER), scene.grid(ENCODER.patches)
         spread, tagged = affinity(features, scene.runtime), np.flatnonzero(self.job.dataset.tags[row] > 0)
         gate = resize(self._saliency(row, scene, spread)[None], grid).view(-1, 1).clamp(min=0.02) ** GATE
-        evidence = spread @ self.evidence.maps(patch_features(features).flatten(0, 1))[:, tagged]
-        scores = _to_peak(evidence.clamp(min=1e-4) * gate)
+        cams = spread @ self.classifier(patch_features(features).flatten(0, 1))[:, tagged]
+        scores = _to_peak(cams.clamp(min=1e-4) * gate)
         if posteriors is not None:
             taught = _to_peak(spread @ resize(posteriors[tagged + 1].exp(), grid).flatten(1).T)
             scores = _to_peak(torch.lerp(scores, taught, self.alone[tagged]))
@@ -146,14 +149,14 @@ class Labeller:
         """Eq. 5 and 6 on `_scores`, after the dense CRF."""
         labels = allowed_labels(self.job.dataset.tags[row])
         logits = CRF_SHARPNESS * self._with_background(scores + shifts[labels[1:] - 1, None, None])
-        return labels[refine(scene, logits, _fine(scene), self.settings).numpy().argmax(0)]
+        return labels[smooth(scene, logits, _fine(scene), self.settings).numpy().argmax(0)]
 
     def _with_background(self, scores: Tensor) -> Tensor:
         return F.pad(scores, (0, 0, 0, 0, 1, 0), value=self.settings.background_level)
 
-    def _truth(self, row: int, scene: Scene) -> Target:
+    def _truth(self, row: int, scene: Scene) -> PseudoMask:
         mask = self._small_truth(row, scene)
-        return Target.from_mask(mask, np.union1d([0], mask[mask >= 0]))
+        return PseudoMask.from_mask(mask, np.union1d([0], mask[mask >= 0]))
 
     def _small_truth(self, row: int, scene: Scene) -> Array:
         mask = self.job.masks[row]()

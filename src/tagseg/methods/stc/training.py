@@ -1,4 +1,4 @@
-"""Training one network on stored targets: a start for its classifier, then crops and flips, end to end."""
+"""Training one network on stored targets: a start for its classifier, then its unfrozen layers on crops."""
 
 from dataclasses import dataclass
 from math import ceil
@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from tagseg.learning.trainer import train
 from tagseg.methods.base import Job
 from tagseg.methods.stc.networks import ENCODER, Dcnn, scaled_size
-from tagseg.methods.stc.patches import PER_PHOTO, Sample
-from tagseg.methods.stc.segmenter import resize
+from tagseg.methods.stc.patches import PER_PHOTO, PatchSample
 from tagseg.methods.stc.settings import StcSettings
-from tagseg.methods.stc.targets import Target
+from tagseg.methods.stc.targets import PseudoMask
+from tagseg.ops.resize import resize
 from tagseg.parallel import ranks
 from tagseg.parallel.threads import in_threads
 from tagseg.types import Array
@@ -33,7 +33,7 @@ def cross_entropy(logits: Tensor, shares: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     """One stage's photos, and the folder that holds their targets."""
 
     job: Job
@@ -54,12 +54,12 @@ class Lesson:
 
     def warm_up(self, network: Dcnn) -> None:
         """Fit the classifier alone, on the cached features of the pretrained blocks, which costs almost nothing."""
-        sample = Sample.draw(self.job, self.rows)
+        sample = PatchSample.draw(self.job, self.rows)
         shares = torch.zeros(len(sample.rows), len(self.job.labels), PER_PHOTO, dtype=torch.uint8)
         for index, row in enumerate(sample.rows):
-            target = Target.read(self.path(row))
+            target = PseudoMask.read(self.path(row))
             cells = F.adaptive_avg_pool2d(target.shares, self.job.scene(row).grid(ENCODER.patches)).flatten(1)
-            shares[index, target.labels] = (255 * cells[:, sample.places[index]]).round().byte()
+            shares[index, target.labels] = (255 * cells[:, sample.indices[index]]).round().byte()
         odds = self.odds(sample.rows)
 
         def loss() -> Tensor:
@@ -69,7 +69,8 @@ class Lesson:
 
         steps = self.settings.warm_steps
         train(network.classifier, loss, runtime=self.job.runtime, steps=steps, what="Starting a classifier")
-        sample.unstandardise(cast(nn.Linear, network.classifier[0]))
+        first = cast(nn.Linear, network.classifier[0])
+        first.weight.data, first.bias.data = sample.unstandardised(first.weight.data, first.bias.data)
 
     def teach(self, network: Dcnn, what: str) -> Tensor:
         """Train all the network's parameters on crops, and return each step's loss."""
@@ -77,7 +78,7 @@ class Lesson:
         batch, bounds = ceil(settings.batch / processes) * processes, self.odds(self.rows).cumsum(0)
         steps = ceil(settings.epochs * len(self.rows) / settings.batch)
 
-        def prepare(draws: Tensor) -> tuple[Tensor, tuple[Target, ...]]:
+        def prepare(draws: Tensor) -> tuple[Tensor, tuple[PseudoMask, ...]]:
             rows = self.rows[torch.searchsorted(bounds, draws[:, 0] * bounds[-1]).numpy()]
             pixels, targets = zip(*map(self.crop, rows, *draws[:, 1:].T.tolist()), strict=True)
             return network.prepare(np.stack(pixels), runtime), targets
@@ -106,13 +107,13 @@ class Lesson:
             shared=True,
         )
 
-    def crop(self, row: int, across: float, down: float, flip: float) -> tuple[Array, Target]:
+    def crop(self, row: int, across: float, down: float, flip: float) -> tuple[Array, PseudoMask]:
         """A square of the photo and its target, placed and mirrored by three numbers from 0 to below 1."""
-        scene, target, crop = self.job.scene(row), Target.read(self.path(row)), self.settings.crop
+        scene, target, crop = self.job.scene(row), PseudoMask.read(self.path(row)), self.settings.crop
         width, height = scaled_size(scene, self.settings.side)
         left, top = int(across * (width - crop + 1)), int(down * (height - crop + 1))
         pixels = scene.pixels(width, height)[top : top + crop, left : left + crop]
         shares = resize(target.shares, (height, width))[:, top : top + crop, left : left + crop]
         if flip < 0.5:
             pixels, shares = pixels[:, ::-1], shares.flip(2)
-        return pixels, Target(target.labels, shares)
+        return pixels, PseudoMask(target.labels, shares)

@@ -1,0 +1,97 @@
+import pickle
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import huggingface_hub
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from tagseg.backbones import runtime
+from tagseg.backbones.cache import Cache
+from tagseg.backbones.runtime import Runtime, compile_network
+from tagseg.backbones.scene import Scene
+from tagseg.errors import TagsegError
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    """Pretends that the machine has this many."""
+
+    def pretend(count):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: (7 + index, 0))
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+
+    return pretend
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_an_absent_device_is_named(gpus, device):
+    gpus(0)
+    with pytest.raises(TagsegError, match=f"finds no {device}.*--device cpu"):
+        Runtime.choose(device)
+
+
+def test_each_worker_and_rank_finds_its_own_device(gpus, monkeypatch):
+    gpus(0)
+    auto, cpu = (pickle.dumps(Runtime.choose(device)) for device in ("auto", "cpu"))
+    gpus(2)
+    assert pickle.loads(cpu).device.type == "cpu"
+    assert pickle.loads(auto) == Runtime(torch.device("cuda:0"), torch.float16, 32, "auto")
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    assert pickle.loads(auto) == Runtime(torch.device("cuda:1"), torch.bfloat16, 32, "auto")
+
+
+def test_runtimes_do_not_share_cached_features(tmp_path):
+    class Counter:
+        key, calls = "count", 0
+
+        def encode(self, _):
+            self.calls += 1
+            return [{"x": np.array([self.calls])}]
+
+    (tmp_path / "photo").touch()
+    encoder, cache = Counter(), Cache(tmp_path / "cache", 10**6)
+    kinds = [("cpu", torch.float32), ("cpu", torch.bfloat16), ("cuda", torch.bfloat16)] * 2
+    scenes = (Scene(tmp_path / "photo", cache=cache, runtime=Runtime(torch.device(d), p)) for d, p in kinds)
+    assert [scene.features(encoder)["x"].item() for scene in scenes] == [1, 2, 3] * 2
+
+
+def test_a_network_has_run_once_and_alone_before_threads_get_it(monkeypatch, tmp_path):
+    """Two threads that make OpenVINO's first call together can deadlock."""
+    real, alone, calls, start = runtime._openvino_network, threading.Lock(), [], threading.Barrier(3)
+
+    def watched(*args):
+        assert alone.acquire(blocking=False)
+        network = real(*args)
+        return lambda x: (calls.append(network(x)), alone.release())
+
+    def load(key):
+        start.wait()
+        compile_network(key, nn.ReLU, {"x": torch.ones(2)}, {}, Runtime.choose("cpu"))
+
+    monkeypatch.setattr(runtime, "_openvino_network", watched)
+    monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda *_: tmp_path)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(load, "abc"))
+    assert np.array_equal(calls, np.ones((3, 1, 2)))
+
+
+def test_openvinos_converter_loads_only_when_the_user_asks_for_it():
+    """The real converter would send usage events, so the last step finds a stand-in."""
+    code = """
+import sys, types
+from tagseg.backbones.runtime import _openvino
+_openvino().Core()
+assert not [name for name in sys.modules if name.startswith(("openvino.tools.ovc", "openvino_telemetry"))]
+sys.modules["openvino.tools.ovc"] = types.SimpleNamespace(convert_model="theirs")
+import openvino
+from openvino import convert_model
+assert convert_model == openvino.convert_model == "theirs" and not hasattr(openvino, "nothing")
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
