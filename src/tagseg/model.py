@@ -143,7 +143,7 @@ def load(folder: PathLike, *, device: str = "auto") -> Model:
         _check_types(settings, {setting.name: type(setting.default) for setting in fields(kind)})
         return Model(method, kind(**settings), tuple(classes), background, stages, runtime)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
-        cause = f"model.json lacks {error}" if isinstance(error, KeyError) else error
+        cause = f"model.json lacks {error}" if isinstance(error, KeyError) else str(error)
         raise TagsegError(f"The model in {home} is damaged ({cause}). Copy it again, or fit again.") from error
 
 
