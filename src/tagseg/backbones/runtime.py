@@ -40,19 +40,19 @@ class Runtime:
     """Photos that one thread takes at a time."""
     asked: str = "cpu"
 
-    @classmethod
-    def choose(cls, device: str = "auto") -> Runtime:
+    @staticmethod
+    def choose(device: str = "auto") -> Runtime:
         """The fastest way to use one of `DEVICES`. `auto` is CUDA if there is any, and else the CPU."""
         if device not in DEVICES:
             raise TagsegError(f"There is no device {device!r}. Choose from {', '.join(DEVICES)}.")
         if device == "cpu" or (device == "auto" and not torch.cuda.is_available()):
-            return cls(torch.device("cpu"), torch.bfloat16 if _cpu_has_bfloat16() else torch.float32, 1, device)
+            return Runtime(torch.device("cpu"), torch.bfloat16 if _cpu_has_bfloat16() else torch.float32, 1, device)
         if device == "mps" and torch.backends.mps.is_available():
-            return cls(torch.device("mps"), torch.float32, 8, device)
+            return Runtime(torch.device("mps"), torch.float32, 8, device)
         index = int(os.environ.get("LOCAL_RANK", 0))  # torchrun gives each of its processes one.
         if device != "mps" and index < torch.cuda.device_count():
             half = torch.bfloat16 if torch.cuda.get_device_capability(index) >= (8, 0) else torch.float16
-            return cls(torch.device("cuda", index), half, 32, device)
+            return Runtime(torch.device("cuda", index), half, 32, device)
         raise TagsegError(
             f"torch {torch.__version__} finds no {'mps' if device == 'mps' else f'cuda:{index}'} device on this "
             "machine. Use --device cpu, or check the GPU's driver and that this build of torch supports it."

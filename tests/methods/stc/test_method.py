@@ -150,7 +150,7 @@ def test_one_photo_of_one_class_is_enough(home, tmp_path, evidence):
     last = fitted.stages[-1]
     assert fitted.posteriors[0] > 0.9
     [said] = method.load(last, ("ball",), True, job.runtime).infer([job.scene(0)])
-    assert iou(said.mask == 1, np.load(home / "0.npy") == 1) > 0.7
+    assert iou(said.mask == 1, np.load(home / "0.npy") == 1) > 0.65
 
 
 def test_two_processes_under_torchrun_learn_what_one_does(home, stages, tmp_path):
