@@ -8,17 +8,23 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
-from scipy.stats import spearmanr
 from sklearn.metrics import average_precision_score
 
 import tagseg
-from tagseg.io.masks import write_labels, write_mask
+from tagseg.backbones.cache import Cache
+from tagseg.backbones.scene import Scene
+from tagseg.io.masks import CLASSES, write_labels, write_mask
+from tagseg.io.photos import find_photos
 from tagseg.io.tables import table_rows
+from tagseg.learning.sampling import balanced_rows
+from tagseg.parallel.threads import in_threads
+from tagseg.run.masking import Masker, mask_photos
 
 
 def score_model(model, data, *, stage=None, photos=None):
@@ -26,9 +32,6 @@ def score_model(model, data, *, stage=None, photos=None):
 
     `seconds` is the median CPU time of a photo.
     """
-    from tagseg.backbones.cache import Cache
-    from tagseg.backbones.scene import Scene
-
     segmenter, cache, seconds = model.segmenter(stage), Cache.default(), []
     with TemporaryDirectory() as folder:
         write_labels(Path(folder), model.labels)
@@ -38,6 +41,15 @@ def score_model(model, data, *, stage=None, photos=None):
             seconds.append(time.process_time() - start)
             write_mask(Path(folder) / f"{path.stem}.png", prediction.mask)
         return {**tagseg.evaluate(folder, data / "truth" / "val"), "seconds": float(np.median(seconds))}
+
+
+def mask_new_photos(model, photos, folder):
+    """`tagseg.predict` of a folder of photos, with cached features."""
+    shutil.rmtree(folder, ignore_errors=True)
+    found, masker = find_photos([photos]), Masker(model, None, folder, cache=Cache.default())
+    untagged = [None] * len(found)
+    mask_photos(masker, found, folder / "photos.csv", executor=in_threads, tags=untagged, posteriors={}, truths={})
+    return folder
 
 
 def timed(*command, cache=None):
@@ -73,11 +85,25 @@ def few_photos(tags, count):
     return chosen
 
 
-def some_masks(truth, count, folder):
-    folder.mkdir(exist_ok=True)
-    for file in [truth / "classes.txt", *random.Random(0).sample(sorted(truth.glob("*.png")), count)]:
+def balanced_photos(tags, count):
+    """The sample of `count` photos that a fit would take: even over the classes and the photos with no tag."""
+    photos, names = sorted(tags), sorted(set().union(*tags.values()))
+    rows = balanced_rows(np.array([[name in tags[photo] for name in names] for photo in photos], np.int8), count, 0)
+    return {photos[row]: tags[photos[row]] for row in rows}
+
+
+def some_masks(truth, photos, count, folder):
+    """Copy the true masks of some of these photos, `count` of each class or "all". Returns those photos."""
+    names, files = true_labels(truth), {photo: file for photo in photos if (file := true_file(truth, photo)).exists()}
+    if count != "all":
+        shown = {photo: set(np.unique(Image.open(file)).tolist()) for photo, file in files.items()}
+        classes = {k for k, name in enumerate(names) if name != "background"}
+        files = {photo: files[photo] for photo in few_photos({p: own & classes for p, own in shown.items()}, count)}
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for file in [truth / CLASSES, *files.values()]:
         shutil.copyfile(file, folder / file.name)
-    return folder
+    return set(files)
 
 
 def audit_precision(scores, given, true):
@@ -91,25 +117,90 @@ def audit_precision(scores, given, true):
     return result
 
 
-def quality_correlation(predicted, truth):
-    """Spearman's correlation of the estimated quality with the true IoU, over masks and over classes."""
-    said, real = ((folder / "classes.txt").read_text().splitlines() for folder in (predicted, truth))
-    masks, classes = [], {name: [] for name in said if name != "background"}
-    for row in table_rows(predicted / "photos.csv"):
-        mask, true, ious = (
-            np.asarray(Image.open(predicted / row["mask"])),
-            np.asarray(Image.open(truth / row["mask"])),
-            [],
-        )
-        for name in classes:
-            a, b = (mask == said.index(name)) & (true != 255), true == real.index(name)
-            if (a | b).any():
-                ious.append((a & b).sum() / (a | b).sum())
-                classes[name].append((float(row[f"quality:{name}"] or "nan"), (a & b).sum(), (a | b).sum()))
-        masks.append((float(row["quality"]), np.mean(ious or [1])))  # A mask that is rightly empty is perfect.
-    rows = [np.array(own).T for own in classes.values() if own]
-    by_class = [(np.nanmean(quality), hits.sum() / union.sum()) for quality, hits, union in rows]
-    return {
-        name: round(spearmanr(*np.transpose(pairs), nan_policy="omit")[0], 2)
-        for name, pairs in (("masks", masks), ("classes", by_class))
-    }
+def cleanlab_scores(given):
+    """cleanlab's doubt in each tag, from cross-validated logistic regression on the features that repair pools."""
+    from cleanlab.multilabel_classification.rank import get_label_quality_scores_per_class
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_predict
+
+    from tagseg.backbones.dino import Dino
+    from tagseg.backbones.runtime import Runtime
+    from tagseg.backbones.siglip import Siglip
+    from tagseg.methods.fused.bank import Bank
+    from tagseg.weak.crossfit import unit
+
+    cache, names = Cache.default(), sorted(set().union(*given.values()))
+    features = (Scene(photo, cache=cache).features(Dino()) for photo in given)
+    bank = Bank(features, 2 * Dino().patches * len(given), Runtime.choose())
+    wholes = bank.pooled.new_tensor(np.stack([Scene(p, cache=cache).features(Siglip())["whole"] for p in given]))
+    x = np.hstack([unit(part).numpy() for part in (*bank.pooled.chunk(2, 1), wholes)])
+    tags = np.array([[name in own for name in names] for own in given.values()])
+    held_out = np.stack(
+        [cross_val_predict(LogisticRegression(), x, y, method="predict_proba")[:, 1] for y in tags.T], 1
+    )
+    quality = get_label_quality_scores_per_class([np.flatnonzero(row).tolist() for row in tags], held_out)
+    return {(p, name): 1 - q for p, row in zip(given, quality, strict=True) for name, q in zip(names, row, strict=True)}
+
+
+def true_labels(truth):
+    return (truth / CLASSES).read_text().splitlines()
+
+
+def true_file(truth, photo):
+    return truth / f"{photo.stem}.png"
+
+
+@dataclass(frozen=True)
+class Compared:
+    """Masks beside their true ones, photo by photo."""
+
+    truth: Path
+    labels: list[str]
+    """The truth's."""
+    renumbered: np.ndarray
+    """Each predicted value as an index into `labels`."""
+    photos: list[Path]
+    masks: list[Path]
+    quality: np.ndarray
+    counts: np.ndarray
+    """(3, photos, labels): pixels that are right, that are true, and that are painted."""
+
+    @property
+    def foreground(self):
+        return np.array(self.labels) != "background"
+
+    def class_iou(self):
+        """In percent, for the labels that occur in the truth."""
+        sums = zip(self.labels, *self.counts.sum(1), strict=True)
+        return {name: 100 * hits / (true + painted - hits) for name, hits, true, painted in sums if true}
+
+    def foreground_iou(self):
+        each = [iou for name, iou in self.class_iou().items() if name != "background"]
+        return np.mean(each) if each else None
+
+    def photo_iou(self):
+        """(photos, labels) from 0 to 1, masked where neither mask has the label."""
+        hits, true, painted = self.counts
+        return hits / np.ma.masked_equal(true + painted - hits, 0)
+
+    def mask_iou(self):
+        """(photos,) the mean over each photo's classes. A mask that is rightly empty is perfect."""
+        return self.photo_iou()[:, self.foreground].mean(1).filled(1)
+
+
+def compare(folder, labels, truth, *, without=()):
+    """The masks that `folder`'s photos.csv lists, whose values mean `labels`, where `truth` has the photo."""
+    names = true_labels(truth)
+    renumbered = np.array([names.index(label) if label in names else len(names) for label in labels], np.uint8)
+    rows = {Path(row["source"]): row for row in table_rows(folder / "photos.csv")}
+    rows = {photo: row for photo, row in rows.items() if photo not in without and true_file(truth, photo).exists()}
+
+    def count(photo):
+        true = np.asarray(Image.open(true_file(truth, photo)))
+        painted = renumbered[np.asarray(Image.open(folder / rows[photo]["mask"]))]
+        true, painted = true[true != 255], painted[true != 255]
+        return [np.bincount(x, minlength=len(names))[: len(names)] for x in (true[true == painted], true, painted)]
+
+    counts = np.reshape(list(in_threads(count, rows)), (len(rows), 3, len(names))).swapaxes(0, 1)
+    masks, quality = [folder / row["mask"] for row in rows.values()], [float(row["quality"]) for row in rows.values()]
+    return Compared(truth, names, renumbered, list(rows), masks, np.array(quality), counts)
