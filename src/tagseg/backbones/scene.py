@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -14,8 +13,7 @@ from PIL import Image
 
 from tagseg.backbones.cache import Cache
 from tagseg.backbones.runtime import Runtime
-from tagseg.errors import PhotoError
-from tagseg.io.photos import photo_size, read_photo
+from tagseg.io.photos import photo_digest, photo_size, read_photo
 from tagseg.types import Array, Arrays, Source
 
 DECODED_AREA = 400 * 400
@@ -64,11 +62,7 @@ class Scene:
     @cached_property
     def digest(self) -> str:
         """A hash of the file's content."""
-        try:
-            with Path(str(self.source)).open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-        except OSError as error:
-            raise PhotoError(f"{self.source}: {error.strerror}") from error
+        return photo_digest(str(self.source))
 
     def grid(self, cells: int) -> tuple[int, int]:
         """Rows and columns of about `cells` nearly square cells that cover the photo."""

@@ -1,6 +1,5 @@
 """`tagseg collect`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -28,10 +27,11 @@ def command(
 ) -> None:
     """Download photos by keyword, with a table that `fit` reads."""
     from tagseg.collect import collect
+    from tagseg.io.paths import command_line
 
     done = collect(service, keywords, out, limit=limit, licences=licences, contact=contact)
     print(f"{out} holds {done.photos} photos: {', '.join(f'{n} of {word}' for word, n in done.keywords.items())}.")
     if done.passed_over:
         print(f"Passed over {', '.join(f'{n} {REASONS[reason]}' for reason, n in done.passed_over.items())}.")
     print(f"  Tags, authors, licences  {done.table}")
-    print(f"  Learn from them          tagseg fit {shlex.quote(str(done.table))} -o RUN")
+    print(f"  Learn from them          {command_line(['tagseg', 'fit', str(done.table), '-o', 'RUN'])}")

@@ -36,7 +36,7 @@ def demo(out: PathLike = "tagseg-demo", *, settings: Mapping[str, object] = SETT
     with new_folder(folder, "demo") as output:
         write_photos(output.draft)
     model = fit(folder / "tags.csv", folder / "run", preset="fast", settings=settings)
-    predict(model, folder / "new", folder / "predicted", overlay=True)
+    predict(model, folder / "new", folder / "predicted", overlay=True, replace=True)
     scores = evaluate(folder / "predicted", folder / "truth")
     flagged = [row for row in table_rows(folder / "run" / "audit.csv") if float(row["score"]) >= FLAGGED]
     with new_folder(folder / "result", "picture") as output:

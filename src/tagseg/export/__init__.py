@@ -1,7 +1,6 @@
 """Masks and models out, in other tools' formats."""
 
 import logging
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from tagseg.export import coco, label_studio, ultralytics, voc
 from tagseg.export.items import Items
 from tagseg.export.stale import current_masks
 from tagseg.export.target import BLANK_SEAL, export_folder, sealed_file, write_zip
+from tagseg.io.paths import command_line
 from tagseg.io.truth import open_masks
 from tagseg.io.truth.masks import Mask, MaskSet, some
 from tagseg.types import PathLike
@@ -123,7 +123,8 @@ def _write(to: str, folder: Path, items: Items, out: Path, val_share: float) -> 
         return f"{unpack}Each file_name starts from {unpacked / coco.PHOTOS if items.copy_photos else photos}."
     if to == "ultralytics":
         ultralytics.write_ultralytics(folder, items, val_share=val_share)
-        return f"{unpack}Train with: yolo semantic train data={shlex.quote(str(unpacked / 'data.yaml'))}"
+        train = command_line(["yolo", "semantic", "train", f"data={unpacked / 'data.yaml'}"])
+        return f"{unpack}Train with: {train}"
     files = label_studio.write_label_studio(folder, items)
     photos = unpacked / label_studio.PHOTOS if items.copy_photos else photos
     alone = out.suffix.lower() == ".json"
@@ -135,9 +136,9 @@ def _write(to: str, folder: Path, items: Items, out: Path, val_share: float) -> 
     tasks = f"{files[0]} to {files[-1]}, one at a time" if len(files) > 1 else files[0]
     return (
         f"{unpack}Start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true and "
-        f"LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={shlex.quote(str(photos.parent))}. In a new project, add {photos} as "
-        f"local storage without syncing it, and import {out if alone else tasks}. The labelling interface is"
-        + (f":\n{label_studio.interface(items)}" if alone else " config.xml.")
+        f"LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={command_line([str(photos.parent)])}. In a new project, "
+        f"add {photos} as local storage without syncing it, and import {out if alone else tasks}. "
+        "The labelling interface is" + (f":\n{label_studio.interface(items)}" if alone else " config.xml.")
     )
 
 
