@@ -47,7 +47,9 @@ def make_run(folder: Path, source: Path, count: int, classes: int) -> Dataset:
                 issue = "wrong" if tags[row, tag] else "missing"
                 findings.append(Finding(name, names[tag], issue, 0.02 + 0.98 * random.random() ** 4, (20, 30, 99, 99)))
     write_audit(folder / "audit.csv", findings)
+    (folder / "missed.csv").write_text("file,tag\n")
     facts = {"photos": 1, "masks": 1, "quality": 0.5, "precision": 0.5, "recall": 0.5}
+    facts |= {"verdict": "check", "basis": "estimated"}
     record = {"method": "fused", "background": True, "photos": count, "classes": dict.fromkeys(names, facts)}
     record |= dict.fromkeys(("blank_masks", "flagged_tags", "flagged_photos"), 0)
     record |= {key: {} for key in ("settings", "versions", "left_out", "skipped", "warnings", "options")}

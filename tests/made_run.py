@@ -8,6 +8,7 @@ from PIL import Image
 from tagseg.audit import Finding, write_audit
 from tagseg.io.masks import write_mask
 from tagseg.io.tables import table_writer
+from tagseg.run.verdict import judge
 from tagseg.types import Dataset, Photo
 
 
@@ -22,7 +23,7 @@ def make_run(folder, names, classes, tags, findings=(), **record):
     return run_of(folder / "run", dataset, findings, **record), dataset
 
 
-def run_of(run, dataset, findings, *, background=True, **record):
+def run_of(run, dataset, findings, *, background=True, missed=(), **record):
     """The left half of photo n's mask is its first tag, with a quality of (n + 1) / 100."""
     classes = dataset.classes
     run.mkdir()
@@ -34,7 +35,10 @@ def run_of(run, dataset, findings, *, background=True, **record):
             write_mask(run / "masks" / f"{n}.png", mask)
             write([photo.name, str(photo.path), f"masks/{n}.png", *quality])
     write_audit(run / "audit.csv", [Finding(*finding) for finding in findings])
-    facts = {"photos": 1, "masks": 1, "quality": 0.5, "precision": 0.75, "recall": None}
+    with table_writer(run / "missed.csv", ["file", "tag"]) as write:
+        for pair in missed:
+            write(pair)
+    facts = {"photos": 1, "masks": 1, "quality": 0.5, "precision": 0.75, "recall": None} | judge(0.5, 1, None)
     plain = {"method": "fused", "background": background, "photos": len(dataset.photos), "settings": {}, "versions": {}}
     plain |= dict.fromkeys(("blank_masks", "flagged_tags", "flagged_photos"), 0)
     plain |= {"classes": dict.fromkeys(classes, facts), "left_out": {}, "skipped": {}, "warnings": [], "options": []}

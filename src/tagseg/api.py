@@ -19,6 +19,7 @@ from tagseg.backbones.runtime import Runtime
 from tagseg.errors import TagsegError
 from tagseg.io.output import Output, new_folder
 from tagseg.io.photos import find_photos
+from tagseg.io.tables import table_writer
 from tagseg.io.tags import read_tags
 from tagseg.methods.base import Fitted, Job
 from tagseg.methods.settings import read_extras, resolve
@@ -27,7 +28,7 @@ from tagseg.parallel import ranks
 from tagseg.parallel.threads import Executor, in_threads
 from tagseg.run.batches import new_batch
 from tagseg.run.inputs import check_inputs, name_skipped
-from tagseg.run.masking import Masker, mask_photos
+from tagseg.run.masking import Masker, mask_photos, note_missed
 from tagseg.run.record import command_words, describe_run, fit_warnings, write_record
 from tagseg.types import Array, Dataset, PathLike, Photo
 
@@ -130,7 +131,7 @@ def _write_run(
     from tagseg.report import write_report
 
     model.write(folder / "model")
-    with audit_writer(folder / "audit.csv") as add:
+    with audit_writer(folder / "audit.csv") as add, table_writer(folder / "missed.csv", ("file", "tag")) as write:
         masked = mask_photos(
             Masker(model, None, folder / "masks", cache=job.cache),
             given.photos,
@@ -140,6 +141,7 @@ def _write_run(
             posteriors=fitted.posteriors,
             truths=job.masks,
             audit=partial(audit_photo, add, given),
+            missed=partial(note_missed, write, given),
         )
     record = describe_run(model, job, given, fitted, masked)
     for warning in record["warnings"]:

@@ -17,6 +17,8 @@ from tagseg.io.tables import table_rows
 from tagseg.io.tags import read_tags
 from tagseg.report import write_report
 from tagseg.report.contents import locations
+from tagseg.run.record import write_record
+from tagseg.run.verdict import judge
 
 PETS = ["a.jpg", "b.jpg", "c.jpg", "d.jpg"], ["cat", "dog"], [[1, 0], [1, 1], [0, 1], [-1, 0]]
 ACCEPT, REJECT = ".choice [value='1']", ".choice [value='2']"
@@ -85,6 +87,21 @@ def test_the_page_shows_figures_warnings_evidence_correlations_and_the_next_comm
     assert np.divide(placed, scale) == pytest.approx([20, 15, 40, 15], abs=0.5)
     page.click(".class a", 1)
     assert page.texts(".fix .name") == ["dog", "dog"]
+
+
+def test_the_page_gives_verdicts_and_lists_the_masks_that_lack_a_tag(show, tmp_path):
+    facts = {"photos": 2, "masks": 2, "quality": 0.9, "precision": None, "recall": None}
+    classes = {"cat": facts | judge(0.9, 2, (0.1, 1)), "<b>x</b>": facts | judge(0.9, 2, (0.1, 4))}
+    missed = [("b.jpg", "cat"), ("b.jpg", "<b>x</b>"), ("c.jpg", "<b>x</b>")]
+    run, dataset = make_run(tmp_path, PETS[0], classes, PETS[2], missed=missed)
+    write_record(run, json.loads((run / "run.json").read_text()) | {"classes": classes})
+    page = show(run, dataset)
+    assert page.texts(".verdict") == ["sound, estimated", "failed, measured on 4 held-out masks"]
+    assert page.texts(".class dd") == ["90%", "–", "–", "10%", "90%", "–", "–"]
+    assert "1 of 2" in page.texts(".figures dd") and "Classes that failed: <b>x</b>." in page.one(".warnings").text
+    assert page.texts("#summary :is(th, td)") == ["b.jpg", "cat, <b>x</b>", "c.jpg", "<b>x</b>"]
+    page.one("#class-order").send_keys("worst")
+    assert page.texts(".class h3") == ["<b>x</b>", "cat"]
 
 
 def test_decisions_reach_the_table_that_fit_reads_and_outlive_the_page(show, tmp_path):

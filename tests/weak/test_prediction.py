@@ -88,6 +88,28 @@ def test_decided_tags_stand_whatever_a_method_says(labels, live, tags, painted):
     assert list(said.scores.values()) == [tag == CONFIRMED for tag in tags]
 
 
+@pytest.mark.parametrize(
+    ("painted", "scores", "tags", "quality"),
+    [
+        (1, [0.9, 0.8], [1, 1], 0.5),
+        (1, [0.9, 0.1], [1, 1], 1),
+        (1, [0.9, 0.1], [1, CONFIRMED], 0.5),
+        (1, [0.9, 0.8], None, 1),
+        (0, [0.6, 0], [1, 0], 0),
+        (0, [0.1, 0], [1, 0], 0),
+        (0, [0.1, 0], [0, DENIED], 0.9),
+        (0, [0.1, 0], None, 0.9),
+    ],
+)
+def test_a_mask_that_lacks_what_the_tags_promise_is_poor(painted, scores, tags, quality):
+    scene = Scene(np.zeros((4, 4, 3), np.uint8), tags=tags and np.array(tags))
+    said = to_prediction(
+        scene, torch.ones(1, 1, 1), [painted], labels=("background", "a", "b"), scores=np.array(scores)
+    )
+    assert said.quality == pytest.approx(quality)
+    assert said.class_quality == ({"a": 1} if painted else {})
+
+
 def test_a_prediction_shows_itself_in_a_notebook():
     scene = Scene(np.zeros((4, 4, 3), np.uint8))
     said = to_prediction(scene, torch.ones(1, 1, 1), [1], labels=("background", "a"), scores=np.ones(1))

@@ -1,17 +1,18 @@
 """`tagseg fit`."""
 
 import json
-import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from tagseg.errors import TagsegError
+from tagseg.io.paths import command_line
 
 Classes = Annotated[Path | None, Option(metavar="FILE", help="Picks, orders and merges the classes.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where the networks run.")]
 Ray = Annotated[bool, Option("--ray", help="Encode and mask on a Ray cluster.")]
+NAMED = 10
 
 
 def command(
@@ -61,6 +62,27 @@ def counted(count: int, thing: str) -> str:
     return f"{count} {thing}" + ("es" if thing.endswith("s") else "s") * (count != 1)
 
 
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:NAMED]) + f" and {len(items) - NAMED} more" * (len(items) > NAMED)
+
+
+def _verdicts(classes: dict[str, dict[str, Any]]) -> list[str]:
+    """A line for each verdict and what it rests on, with the worst classes first."""
+    ious = {name: c["iou"] if c["basis"] == "measured" else c["quality"] or 0 for name, c in classes.items()}
+    lines, worst_first = [], sorted(ious, key=ious.__getitem__)
+    for verdict in ("sound", "check", "failed"):
+        for basis, words in (("measured", "IoU on held-out true masks"), ("estimated", "estimated IoU")):
+            names = [k for k in worst_first if (classes[k]["verdict"], classes[k]["basis"]) == (verdict, basis)]
+            if names:
+                lines.append(f"{verdict.title()}, by {words}: {_some([f'{k} {ious[k]:.0%}' for k in names])}.")
+    if any(about["verdict"] != "sound" for about in classes.values()):
+        lines.append(
+            "Look at the classes that are not sound in the report. Where their masks are wrong, "
+            "draw a few true masks and fit again with --masks."
+        )
+    return lines
+
+
 def _summary(out: Path) -> str:
     run = json.loads((out / "run.json").read_text(encoding="utf-8"))
     lines = [
@@ -69,17 +91,20 @@ def _summary(out: Path) -> str:
     ]
     if run["blank_masks"]:
         lines.append(f"Found no class in {counted(run['blank_masks'], 'photo')}, left as all background.")
+    if run["missed_photos"]:
+        photos = counted(run["missed_photos"], "photo")
+        lines.append(f"The mask lacks a tagged class in {photos}: {out / 'missed.csv'} says which.")
     if run["skipped"]:
         lines.append(f"Skipped {counted(len(run['skipped']), 'photo')}: {out / 'run.json'} says why.")
     if left_out := list(run["left_out"]):
-        more = f" and {len(left_out) - 10} more" * (len(left_out) > 10)
-        lines.append(f"Tags left out: {', '.join(left_out[:10])}{more}. {out / 'run.json'} says why.")
+        lines.append(f"Tags left out: {_some(left_out)}. {out / 'run.json'} says why.")
     return "\n".join(
         [
             *lines,
+            *_verdicts(run["classes"]),
             f"  Open first   {out / 'report.html'}",
             f"  Masks        {out / 'masks'}",
             f"  Tags to fix  {out / 'audit.csv'} ({run['flagged_tags']} flagged)",
-            f"  New photos   tagseg predict {shlex.quote(str(out))} PHOTOS -o DIR",
+            f"  New photos   {command_line(['tagseg', 'predict', str(out), 'PHOTOS', '-o', 'DIR'])}",
         ]
     )

@@ -90,6 +90,8 @@ class Fitted:
     """By row: the same from that evidence alone, for the tags' precision and recall."""
     warnings: Sequence[str] = ()
     """What the user should know, in plain sentences."""
+    measured: Mapping[str, tuple[float, int]] = field(default_factory=dict)
+    """By class: the IoU, from 0 to 1, on true masks that learning held out, and how many of them show the class."""
 
 
 class Segmenter(Protocol):

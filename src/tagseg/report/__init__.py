@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from tagseg.audit import FLAGGED
 from tagseg.io.overlay import colours
 from tagseg.io.paths import WINDOWS, command_line
-from tagseg.report.contents import correlations, examples, locations, read_fixes, read_masks
+from tagseg.report.contents import correlations, examples, locations, read_fixes, read_masks, read_missed
 from tagseg.report.pictures import draw_pictures
 from tagseg.report.table import editable_table
 from tagseg.types import Dataset
@@ -53,6 +53,6 @@ def write_report(run: Path, dataset: Dataset) -> None:
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     refit = command_line(["tagseg", "fit", table["name"], *record["options"]])
     page = pages.get_template("report.html").stream(
-        run=record, data=data, together=correlations(dataset), refit=refit, windows=WINDOWS
+        run=record, data=data, together=correlations(dataset), missed=read_missed(run), refit=refit, windows=WINDOWS
     )
     page.dump(str(run / "report.html"), encoding="utf-8", errors="replace")

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeAlias
 
@@ -76,6 +77,12 @@ def read_fixes(run: Path, dataset: Dataset) -> list[Fix]:
             break
         fixes.append(Fix(rows[cells["file"]], classes[cells["tag"]], score, box))
     return fixes
+
+
+def read_missed(run: Path) -> dict[str, str]:
+    """By photo, the tags that its mask lacks."""
+    photos = groupby(table_rows(run / "missed.csv"), lambda cells: cells["file"])
+    return {file: ", ".join(cells["tag"] for cells in rows) for file, rows in photos}
 
 
 def examples(masks: Masks) -> list[tuple[Examples, Examples]]:

@@ -1,5 +1,6 @@
 """Masking many photos into a folder: the last pass of `fit`, and all of `predict`."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +17,8 @@ from tagseg.model import Model
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import Executor
 from tagseg.run.inputs import name_skipped
-from tagseg.types import Array, Photo, Prediction
+from tagseg.types import Array, Dataset, Photo, Prediction
+from tagseg.weak.prediction import held_quality
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,8 @@ class Task:
     truth: TrueMask | None
     digest: str = ""
     """Of the photo, once it is masked."""
+    held: Mapping[str, float] = field(default_factory=dict)
+    """Once it is masked, the `held_quality` of the model's own mask: a true mask says nothing for the model."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +62,10 @@ class Masker:
             predictions = self.model.segmenter(self.stage).infer(scenes)
         except PhotoError as error:
             return [(tasks[0], str(error))] if len(tasks) == 1 else [self([task])[0] for task in tasks]
-        return [(task, self._write(task, prediction)) for task, prediction in zip(tasks, predictions, strict=True)]
+        return [self._write(task, prediction) for task, prediction in zip(tasks, predictions, strict=True)]
 
-    def _write(self, task: Task, prediction: Prediction) -> Prediction:
+    def _write(self, task: Task, prediction: Prediction) -> tuple[Task, Prediction | str]:
+        task = replace(task, held=held_quality(prediction.scores, prediction.class_quality))
         if task.truth:
             prediction = _corrected(prediction, task.truth())
         write_mask(self.folder / task.mask, prediction.mask)
@@ -68,7 +73,7 @@ class Masker:
             from tagseg.io.overlay import write_overlay
 
             write_overlay(self.folder / overlay_name(task.mask), prediction)
-        return replace(prediction, mask=np.empty((0, 0), np.uint8))
+        return task, replace(prediction, mask=np.empty((0, 0), np.uint8))
 
 
 def overlay_name(mask: str) -> str:
@@ -103,8 +108,25 @@ class Masked:
     skipped: dict[str, str] = field(default_factory=dict)
     flagged_tags: int = 0
     flagged_photos: int = 0
-    masks_with: dict[str, int] = field(default_factory=dict)
+    missed_tags: int = 0
+    missed_photos: int = 0
+    masks_with: Counter[str] = field(default_factory=Counter)
+    holding: Counter[str] = field(default_factory=Counter)
     quality_sum: dict[str, float] = field(default_factory=dict)
+    """For each class, over the photos `holding` it."""
+
+    def quality(self, name: str) -> float | None:
+        """A class's mean estimated IoU over the photos that hold it, if any does."""
+        return round(self.quality_sum[name] / self.holding[name], 3) if self.holding[name] else None
+
+
+def note_missed(write: Callable[[Sequence[str]], None], dataset: Dataset, row: int, prediction: Prediction) -> int:
+    """Write `file, tag` for each of a photo's tags that its mask lacks, and count them."""
+    tagged = (dataset.classes[k] for k in np.flatnonzero(dataset.tags[row] > 0))
+    missed = [name for name in tagged if name not in prediction.class_quality]
+    for name in missed:
+        write([dataset.photos[row].name, name])
+    return len(missed)
 
 
 def mask_photos(
@@ -118,11 +140,13 @@ def mask_photos(
     truths: Mapping[int, TrueMask],
     names: Sequence[str] = (),
     audit: Callable[[int, Prediction], int] | None = None,
+    missed: Callable[[int, Prediction], int] | None = None,
 ) -> Masked:
     """Write each photo's mask, `classes.txt`, and `table`, which lies in or above the masks' folder.
 
     The masks get their `mask_names` unless `names` are given.
-    `audit` is handed each photo's row and prediction, and returns how many of its tags it flags.
+    `audit` is handed each photo's row and prediction, and returns how many of its tags it flags. So is `missed`,
+    which returns how many of them the mask lacks.
     """
     names, classes, size = names or mask_names(photos), masker.model.classes, masker.model.runtime.batch
     write_labels(masker.folder, masker.model.labels)
@@ -133,7 +157,7 @@ def mask_photos(
             rows = range(start, min(start + size, len(photos)))
             yield [Task(k, photos[k], names[k], tags[k], posteriors.get(k), truths.get(k)) for k in rows]
 
-    done = Masked(masks_with=dict.fromkeys(classes, 0), quality_sum=dict.fromkeys(classes, 0.0))
+    done = Masked(quality_sum=dict.fromkeys(classes, 0.0))
     columns = [f"{what}:{name}" for what in ("score", "area", "quality") for name in classes]
     with table_writer(table, ["file", "source", "mask", "quality", *columns, "digest"]) as write:
         results = (result for batch in executor(masker, batches()) for result in batch)
@@ -151,13 +175,18 @@ def mask_photos(
             )
             done.count += 1
             done.blank += not said.class_quality
-            for name, quality in said.class_quality.items():
-                done.masks_with[name] += 1
+            done.masks_with.update(said.class_quality.keys())
+            for name, quality in task.held.items():
+                done.holding[name] += 1
                 done.quality_sum[name] += quality
             if audit:
                 flagged = audit(task.row, said)
                 done.flagged_tags += flagged
                 done.flagged_photos += flagged > 0
+            if missed:
+                lacking = missed(task.row, said)
+                done.missed_tags += lacking
+                done.missed_photos += lacking > 0
     if not done.count:
         raise TagsegError(f"No photo could be read. {next(iter(done.skipped.values()))}")
     name_skipped(done.skipped)

@@ -12,6 +12,7 @@ from tagseg.audit import tag_agreement
 from tagseg.methods.base import Fitted, Job
 from tagseg.model import Model
 from tagseg.run.masking import Masked
+from tagseg.run.verdict import judge
 from tagseg.types import FEW_PHOTOS, Dataset
 
 FORMAT = 1
@@ -40,7 +41,7 @@ def describe_run(model: Model, job: Job, dataset: Dataset, fitted: Fitted, maske
     agreement = tag_agreement(dataset, fitted.held_out)
     warnings = fit_warnings(job.dataset, fitted) + _about(
         "No mask shows {}: check those tags, or add photos that show it well.",
-        [name for name, masks in masked.masks_with.items() if not masks],
+        [name for name in dataset.classes if not masked.masks_with[name]],
     )
     return {
         "format": FORMAT,
@@ -54,11 +55,14 @@ def describe_run(model: Model, job: Job, dataset: Dataset, fitted: Fitted, maske
         "blank_masks": masked.blank,
         "flagged_tags": masked.flagged_tags,
         "flagged_photos": masked.flagged_photos,
+        "missed_tags": masked.missed_tags,
+        "missed_photos": masked.missed_photos,
         "classes": {
             name: {
                 "photos": counts[name],
-                "masks": (masks := masked.masks_with[name]),
-                "quality": round(masked.quality_sum[name] / masks, 3) if masks else None,
+                "masks": masked.masks_with[name],
+                "quality": masked.quality(name),
+                **judge(masked.quality(name), masked.masks_with[name], fitted.measured.get(name)),
                 **agreement[name],
             }
             for name in dataset.classes

@@ -1,6 +1,6 @@
 """From label probabilities to a `Prediction`: the tag constraint, the mask, and what is said about it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -18,6 +18,8 @@ DECIDED_AREA = 1 << 20
 """Labels are decided on at most this many pixels (or the probabilities' own number), then enlarged."""
 LEAST_SCORE = 0.02
 """Classes that are less likely get no box and no row in the audit."""
+HELD = 0.5
+"""From this score, once its tags are weighed, a photo holds a class."""
 
 
 def constrain(logits: Tensor, presence: Tensor) -> Tensor:
@@ -44,6 +46,22 @@ def evidence_box(evidence: Array, size: tuple[int, int]) -> Box:
     (width, height), (h, w) = size, evidence.shape
     right, bottom = -(-columns.stop * width // w), -(-rows.stop * height // h)
     return columns.start * width // w, rows.start * height // h, right, bottom
+
+
+def held_quality(scores: Mapping[str, float], class_quality: Mapping[str, float]) -> dict[str, float]:
+    """The estimated IoU of each class that a photo holds. It is 0 if the mask lacks the class."""
+    return {name: class_quality.get(name, 0.0) for name, score in scores.items() if score >= HELD}
+
+
+def mask_quality(scores: Mapping[str, float], class_quality: Mapping[str, float], tags: Array | None) -> float:
+    """The mean estimated IoU of the classes in a mask and, if the photo's tags are known, of those that it holds.
+
+    An empty mask is as good as the photo is likely to hold nothing, but 0 on a photo with a tag, even a doubted one.
+    """
+    each = class_quality if tags is None else {**held_quality(scores, class_quality), **class_quality}
+    if each:
+        return float(np.mean(list(each.values())))
+    return 0.0 if tags is not None and (tags > 0).any() else 1 - max(scores.values())
 
 
 def to_prediction(
@@ -84,6 +102,7 @@ def to_prediction(
 
     classes, estimates = labels[first:], iou.tolist()
     found = {labels[k]: q for k, q, share in zip(live, estimates, shares, strict=True) if share and k >= first}
+    presence = dict(zip(classes, scores.tolist(), strict=True))
     if evidence is None:
         maps = {k - first: p.cpu().numpy() for k, p in zip(live, probabilities, strict=True) if k >= first}
     else:
@@ -91,8 +110,8 @@ def to_prediction(
     return Prediction(
         mask=mask,
         labels=labels,
-        scores=dict(zip(classes, scores.tolist(), strict=True)),
-        quality=float(np.mean(list(found.values()))) if found else float(1 - scores.max()),
+        scores=presence,
+        quality=mask_quality(presence, found, scene.tags),
         class_quality=found,
         areas={labels[k]: float(share) for k, share in zip(live, shares, strict=True) if share},
         boxes={classes[k]: evidence_box(m, scene.size) for k, m in maps.items() if scores[k] >= LEAST_SCORE},

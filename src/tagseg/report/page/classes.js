@@ -23,10 +23,14 @@ function classRow(entry) {
   const counts = make("p", {}, `${count(entry.photos)} tagged, ${count(entry.masks)} masked`);
   if (entry.flagged) counts.append(", ", make("a", { href: "#fixes", onclick }, `${count(entry.flagged)}\u00a0flagged`));
   const meters = [meter("Quality", entry.quality), meter("Precision", entry.precision), meter("Recall", entry.recall)];
+  const measured = entry.basis === "measured";
+  if (measured) meters.unshift(meter("IoU", entry.iou));
+  const basis = measured ? `measured on ${count(entry.iou_masks)} held-out masks` : "estimated";
+  const verdict = make("p", { className: `verdict ${entry.verdict}` }, make("b", {}, entry.verdict), `, ${basis}`);
   return make(
     "article",
     { className: "class" },
-    make("header", {}, make("h3", {}, swatch(entry.tag), entry.name), counts, make("dl", {}, ...meters.flat())),
+    make("header", {}, make("h3", {}, swatch(entry.tag), entry.name), verdict, counts, make("dl", {}, ...meters.flat())),
     entry.best.length ? gallery("Best", entry.best) : make("p", { className: "empty" }, "No mask shows this class."),
     gallery("Worst", entry.worst),
   );
@@ -36,6 +40,7 @@ function showClasses() {
   const text = byId("class-search").value.trim().toLowerCase();
   const rank = {
     given: (entry) => entry.tag,
+    verdict: (entry) => ["failed", "check", "sound"].indexOf(entry.verdict),
     quality: (entry) => entry.quality ?? -1,
     photos: (entry) => entry.photos,
     flagged: (entry) => -entry.flagged,
