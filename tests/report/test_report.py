@@ -100,6 +100,7 @@ def test_the_page_gives_verdicts_and_lists_the_masks_that_lack_a_tag(show, tmp_p
     assert page.texts(".class dd") == ["90%", "–", "–", "10%", "90%", "–", "–"]
     assert "1 of 2" in page.texts(".figures dd") and "Classes that failed: <b>x</b>." in page.one(".warnings").text
     assert page.texts("#summary :is(th, td)") == ["b.jpg", "cat, <b>x</b>", "c.jpg", "<b>x</b>"]
+    assert "classes estimated to be sound" in page.texts(".figures dt")
     page.one("#class-order").send_keys("worst")
     assert page.texts(".class h3") == ["<b>x</b>", "cat"]
 
