@@ -130,7 +130,7 @@ def cleanlab_scores(given):
     from tagseg.weak.crossfit import unit
 
     cache, names = Cache.default(), sorted(set().union(*given.values()))
-    features = (Scene(photo, cache=cache).features(Dino()) for photo in given)
+    features = (Scene(photo, cache=cache).features(Dino(middle=True)) for photo in given)
     bank = Bank(features, 2 * Dino().patches * len(given), Runtime.choose())
     wholes = bank.pooled.new_tensor(np.stack([Scene(p, cache=cache).features(Siglip())["whole"] for p in given]))
     x = np.hstack([unit(part).numpy() for part in (*bank.pooled.chunk(2, 1), wholes)])

@@ -8,6 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from made_decoder import random_decoder
 from PIL import Image
 
 from tagseg.backbones import portable
@@ -15,9 +16,6 @@ from tagseg.backbones.scene import Scene
 from tagseg.export import export
 from tagseg.methods.base import Stage
 from tagseg.methods.fused import Fused
-from tagseg.methods.fused.detail import Detail
-from tagseg.methods.fused.head import Head
-from tagseg.methods.fused.segmenter import Decoder
 from tagseg.model import Model
 from tagseg.ops.dense_crf import dense_crf
 from tagseg.ops.portable_crf import portable_crf
@@ -31,12 +29,7 @@ def photo(width, height):
 
 
 def fused(*, zoom, detail, background):
-    torch.manual_seed(0)
-    decoder = Decoder(Head(384, 16, background + 3), 3, Detail(1) if detail else None).requires_grad_(False)
-    decoder.head[2].weight *= 12
-    decoder.ridge.normal_()
-    decoder.slopes.fill_(0.1)
-    decoder.small.fill_(background + 2)
+    decoder = random_decoder(3, background=background, detail=detail)
     stage = Stage("final", decoder.weights(), {"zoom": zoom})
     return Model("fused", Fused(patches=64), CLASSES, background, {"final": stage})
 

@@ -20,6 +20,8 @@ from tagseg.types import Arrays
 PATCH = 14
 EXTRA_TOKENS = 5
 """The class token and four registers come before the patches."""
+MIDDLE = 6
+"""After this many blocks a patch describes its own texture, and knows little of the rest of the photo."""
 IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 
@@ -60,17 +62,20 @@ class DinoNetwork(nn.Module):
         x = self.project(x.reshape(batch, -1, PATCH * PATCH * 3)) + position_embedding
         return torch.cat([self.extra.expand(batch, -1, -1), x], 1)
 
-    def forward(self, pixels: Tensor, position_embedding: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Patches (batch, patches, width), the class token, and its attention (batch, patches, heads)."""
+    def forward(self, pixels: Tensor, position_embedding: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Patches (batch, patches, width), the class token, its attention (batch, patches, heads), middle patches."""
         x = self.embed(pixels, position_embedding)
         *blocks, last = self.blocks
-        for block in blocks:
+        for block in blocks[:MIDDLE]:
+            x = block(x)
+        middle = F.layer_norm(x[:, EXTRA_TOKENS:], self.norm.normalized_shape)
+        for block in blocks[MIDDLE:]:
             x = block(x)
         assert isinstance(last, Block)
         q, k, v = last.heads(x)
         attention = ((q[:, :, :1] * k[:, :, EXTRA_TOKENS:]).sum(-1) / HEAD_WIDTH**0.5).softmax(-1)
         x = self.norm(last.finish(x, q, k, v))
-        return x[:, EXTRA_TOKENS:], x[:, 0], attention.transpose(1, 2)
+        return x[:, EXTRA_TOKENS:], x[:, 0], attention.transpose(1, 2), middle
 
 
 @once
@@ -96,7 +101,7 @@ def compile_dino(key: str, build: Callable[[], nn.Module], size: str, runtime: R
 
 @loaded_once
 def _network(size: str, runtime: Runtime) -> Network:
-    return compile_dino(f"{DINO[size].key}-2", lambda: DinoNetwork(size), size, runtime)
+    return compile_dino(f"{DINO[size].key}-3", lambda: DinoNetwork(size), size, runtime)
 
 
 def to_tiles(picture: Tensor, zoom: int) -> Tensor:
@@ -116,16 +121,18 @@ class Dino:
     """Encodes a photo at its own shape, as `zoom` × `zoom` tiles of about `patches` patches each.
 
     Features: `patches` (rows, columns, width) int8 with `step`, see `patch_features`; `token` (width,), the class
-    token; `attention` (rows, columns, heads), its last attention, each head summing to 1 in each tile.
+    token; `attention` (rows, columns, heads), its last attention, each head summing to 1 in each tile. With
+    `middle`, also the patches after the middle block.
     """
 
     size: str = "small"
     patches: int = 768
     zoom: int = 1
+    middle: bool = False
 
     @property
     def key(self) -> str:
-        return f"{DINO[self.size].key}-{self.patches}" + f"x{self.zoom}" * (self.zoom > 1)
+        return f"{DINO[self.size].key}-{self.patches}" + f"x{self.zoom}" * (self.zoom > 1) + "-middle" * self.middle
 
     def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
         grids, side, count = [scene.grid(self.patches) for scene in scenes], PATCH * self.zoom, self.zoom**2
@@ -135,13 +142,23 @@ class Dino:
         outputs = by_shape(_network(self.size, runtime), tiles, runtime.batch)
         for index, grid in enumerate(grids):
             own = outputs[index * count : (index + 1) * count]
-            patches, tokens, attention = (torch.from_numpy(np.stack(part)) for part in zip(*own, strict=True))
+            patches, tokens, attention, middle = (torch.from_numpy(np.stack(part)) for part in zip(*own, strict=True))
             values, step = quantise(from_tiles(patches, self.zoom, *grid).numpy())
             attended = from_tiles(attention, self.zoom, *grid).contiguous().numpy()
             results.append({"patches": values, "step": step, "token": tokens.mean(0).numpy(), "attention": attended})
+            if self.middle:
+                values, step = quantise(from_tiles(middle, self.zoom, *grid).numpy())
+                results[-1] |= {"middle": values, "middle_step": step}
         return results
 
 
 def patch_features(features: Arrays) -> Tensor:
     """(rows, columns, width) float32."""
     return torch.from_numpy(features["patches"] * features["step"])
+
+
+def middle_features(features: Arrays) -> Tensor:
+    """The same from the middle block, or no values for each patch if those were not asked for."""
+    if "middle" not in features:
+        return torch.empty(*features["patches"].shape[:2], 0)
+    return torch.from_numpy(features["middle"] * features["middle_step"])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tagseg.methods.base import Stage
+from tagseg.types import Arrays
 
 FORMAT = 2
 
@@ -13,6 +14,30 @@ def migrate(version: int, method: str, settings: dict[str, Any], stage: Stage) -
     """Change a saved model's settings, and one of its stages, in place."""
     if version < 2:
         _to_shared_noise(method, stage)
+    if version < 2 and method == "fused":
+        settings["measure"] = True
+        _to_decoder_parts(stage.weights)
+
+
+def _to_decoder_parts(weights: Arrays) -> None:
+    """Format 1's default model was one flat module. The parts that it lacked get values that change nothing."""
+    width, classes = len(weights["mean"]), len(weights["keep"])
+    homes = {"mean": "standardiser", "std": "standardiser", "small": "painter", "reliability": "judge"}
+    for name in [name for name in weights if not name.startswith("head.")]:
+        inner = name.removeprefix("detail.").replace("look.", "stem.").replace("hear.", "hint.")
+        weights[f"{'painter' if inner != name else homes.get(name, 'presence')}.{inner}"] = weights.pop(name)
+    zeros = {
+        "standardiser.middle_mean": (0,),
+        "standardiser.projection": (0, 0),
+        "presence.thing_ridge": (width, classes),
+        "judge.witnesses": (classes, width),
+        "judge.examples": (1, width),
+    }
+    weights |= {name: np.zeros(shape, np.float32) for name, shape in zeros.items()}
+    weights["presence.slopes"] = np.pad(weights["presence.slopes"], (0, 1))
+    weights["presence.rivals"] = np.zeros((0, classes), bool)
+    weights["judge.powers"] = np.array([0.7, 0.7, 0, 0.35], np.float32)
+    weights["judge.radius"] = np.array(np.inf, np.float32)
 
 
 def _to_shared_noise(method: str, stage: Stage) -> None:

@@ -14,16 +14,19 @@ TOLERANCE = 0.1
 
 
 def pamr(probabilities: Tensor, guide: Tensor) -> Tensor:
-    """(labels, rows, columns) to the size of `guide`, which is (8 rows, 8 columns, 3) RGB in 0..255.
+    """(labels, rows, columns) to the size of `guide`, which is (8 rows, 8 columns, 3) RGB in 0..255."""
+    return pamr_from_half(F.interpolate(probabilities[None], scale_factor=SCALE / 2, mode="bilinear")[0], guide)
 
-    Far averaging at half that size moves borders by up to a few patches; near averaging at full size sharpens them.
+
+def pamr_from_half(maps: Tensor, guide: Tensor) -> Tensor:
+    """The same from maps of half the guide's size.
+
+    Far averaging at that size moves borders by up to a few patches; near averaging at full size sharpens them.
     """
     colours = guide.permute(2, 0, 1)[None].float().contiguous() / 255
     grey = colours.mean(1, keepdim=True)
     colours = grey + CHROMA * (colours - grey)
-    coarse = _average(
-        F.interpolate(probabilities[None], scale_factor=4.0, mode="bilinear"), F.avg_pool2d(colours, 2), (1, 2, 4), 8
-    )
+    coarse = _average(maps[None], F.avg_pool2d(colours, 2), (1, 2, 4), 8)
     return _average(F.interpolate(coarse, scale_factor=2.0, mode="bilinear"), colours, (1, 2), 2)[0]
 
 

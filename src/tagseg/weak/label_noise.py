@@ -13,8 +13,10 @@ from tagseg.learning.correlation import conditional
 from tagseg.learning.trainer import minimise
 from tagseg.types import CONFIRMED, DENIED
 
-CLEAN_PRIOR = 3.0
+OPEN_MIND, TRUST = 3.0, 300.0
 """The set is taken to hold this many more tags that are right, and one more of each fault, so that no rate is 0."""
+PROOF = 6.0
+"""The log-likelihood by which noise must explain the tags better than trusting them does."""
 SLOPE_PRIOR, INTERCEPT_PRIOR, RATE_PRIOR = 8.0, 1.0, 20.0
 """The precisions of each class's departures from the shared parameters."""
 LEAST_RATE = 1e-5
@@ -61,7 +63,21 @@ def fit_noise(scores: Tensor, tags: Tensor, known: NoiseFit | None = None) -> No
 
     With `known`, its rates stand and only p is fitted. Scores learned from repaired tags echo the given tags
     faintly, which would make the tags seem cleaner than they are.
+
+    Scores that barely predict a tag look much like sure scores and noisy tags, so noise has to be shown.
     """
+    if known:
+        return _fit(scores, tags, OPEN_MIND, rates=known.rates)[0]
+    # Without swaps, which would also explain clean classes that exclude each other.
+    (_, doubting), (trusted, trusting) = (_fit(scores, tags, trust, swaps=False) for trust in (OPEN_MIND, TRUST))
+    return _fit(scores, tags, OPEN_MIND)[0] if trusting - doubting > PROOF else trusted
+
+
+def _fit(
+    scores: Tensor, tags: Tensor, trust: float, *, rates: Tensor | None = None, swaps: bool = True
+) -> tuple[NoiseFit, float]:
+    """The fit, and the negative log-likelihood of the tags."""
+    known = rates
     given, decided = (tags > 0).float(), (tags == CONFIRMED) | (tags == DENIED)
     (photos, classes), kinds = given.shape, scores.shape[2]
     mean, deviation = scores.mean(0), scores.std(0, correction=0) + 1e-6
@@ -79,7 +95,8 @@ def fit_noise(scores: Tensor, tags: Tensor, known: NoiseFit | None = None) -> No
         slopes, intercept, rates = (shared + own).split([kinds, 1, 3], 1)
         # Never negative: among like photos, a lower held-out score gives away that the photo has the tag.
         slopes, intercept = F.softplus(slopes, 8), intercept[:, 0] + rate.logit()
-        odds, rates = (x * slopes).sum(2) + intercept, known.rates if known else rates
+        odds, rates = (x * slopes).sum(2) + intercept, rates if known is None else known
+        rates = rates if swaps else F.pad(rates[:, :2], (0, 1), value=-20)
         keep, stray, swap = rates.sigmoid().clamp(LEAST_RATE, 1 - LEAST_RATE).T
         lost = (odds + (1 - keep).log()).sigmoid().detach() * (tags == 0)
         add = 1 - (-stray * rate - swap * (lost @ follows)).exp()
@@ -93,7 +110,7 @@ def fit_noise(scores: Tensor, tags: Tensor, known: NoiseFit | None = None) -> No
         misfit = F.binary_cross_entropy(tagged.clamp(1e-9, 1 - 1e-6), given, reduction="sum")
         clean = F.softplus(-shared[-3]) + F.softplus(shared[-2])
         flawed = F.softplus(shared[-3]) + F.softplus(-shared[-2])
-        prior = flawed + (precision * own.square()).sum() / 2 + CLEAN_PRIOR * clean + shared[:kinds].square().sum() / 50
+        prior = flawed + (precision * own.square()).sum() / 2 + trust * clean + shared[:kinds].square().sum() / 50
         optimiser.zero_grad()
         (misfit + prior + shared[-1].square() / 8).backward()
         optimiser.step()
@@ -102,7 +119,8 @@ def fit_noise(scores: Tensor, tags: Tensor, known: NoiseFit | None = None) -> No
         odds, keep, add, rates, slopes, intercept = model()
     posterior, slopes = weigh_tags(odds, tags, keep, add), slopes / deviation
     posterior = torch.where((posterior.amax(0) <= 0.5) & (tags > 0), 1, posterior)
-    return NoiseFit(odds.sigmoid(), posterior, keep, add.mean(0), rates, slopes, intercept - (mean * slopes).sum(1))
+    intercept = intercept - (mean * slopes).sum(1)
+    return NoiseFit(odds.sigmoid(), posterior, keep, add.mean(0), rates, slopes, intercept), misfit.item()
 
 
 def calibrate(scores: Tensor, posterior: Tensor) -> tuple[Tensor, Tensor]:

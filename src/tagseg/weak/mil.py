@@ -4,7 +4,7 @@ A photo is a bag and its patches or regions are the instances. A classifier's sc
 activation maps (CAMs; Zhou et al., 2016).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -30,6 +30,12 @@ class InstanceClassifier:
     def __call__(self, instances: Tensor, classes: Tensor | slice = slice(None)) -> Tensor:
         """(..., classes) float32 scores for (..., width) features."""
         return (instances @ self.weight[classes].T.to(instances.dtype)).float() + self.bias[classes]
+
+    @classmethod
+    def together(cls, members: Iterable["InstanceClassifier"], instances: Tensor, classes: Tensor | slice) -> Tensor:
+        """(members, instances, classes) the scores of them all, for (instances, width) features."""
+        weights, biases = zip(*((member.weight[classes], member.bias[classes]) for member in members), strict=True)
+        return cls(torch.cat(weights), torch.cat(biases))(instances).unflatten(1, (len(weights), -1)).transpose(0, 1)
 
     @classmethod
     def mean(cls, members: Sequence["InstanceClassifier"]) -> "InstanceClassifier":

@@ -1,25 +1,57 @@
 """The patch features of the photos that a fit learns from, in memory at a byte a value."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 
 import torch
 from torch import Tensor
 
-from tagseg.backbones.dino import patch_features
+from tagseg.backbones.dino import middle_features, patch_features
 from tagseg.backbones.runtime import Runtime
+from tagseg.methods.fused.tensors import Tensors
+from tagseg.parallel.threads import in_threads
 from tagseg.types import Arrays
+from tagseg.weak.affinity import Affinity
+from tagseg.weak.farness import principal_axes
 from tagseg.weak.saliency import attention_map
 
 STEP = 1 / 20
 """Standard deviations for each stored unit."""
 PHOTOS_FOR_MOMENTS = 64
-ODD_PATCHES = 3
+MIDDLE_WIDTH = 160
 
 
 def pool(patches: Tensor) -> Tensor:
     """(2 width,) a description of the whole photo: the mean and the maximum of its (patches, width) features."""
     return torch.cat([patches.mean(0), patches.amax(0)])
+
+
+class Standardiser(Tensors):
+    """Joins a patch's last features, standardised, and the main components of its middle ones."""
+
+    mean: Tensor
+    std: Tensor
+    middle_mean: Tensor
+    projection: Tensor
+
+    @classmethod
+    def of(cls, photos: Sequence[Arrays]) -> "Standardiser":
+        last, middle = (
+            torch.cat([read(features).flatten(0, 1)[::5] for features in photos])
+            for read in (patch_features, middle_features)
+        )
+        spreads = (x.std(0, correction=0) for x in (last, middle))
+        std, middle_std = (spread + 0.05 * spread.mean() + 1e-6 for spread in spreads)
+        axes = principal_axes((middle - middle.mean(0)) / middle_std, MIDDLE_WIDTH)
+        # Turned at random, the components share their variance evenly, and so all fit in a byte.
+        turn = torch.linalg.qr(torch.randn(MIDDLE_WIDTH, MIDDLE_WIDTH)).Q * (MIDDLE_WIDTH / len(axes)) ** 0.5
+        return cls(mean=last.mean(0), std=std, middle_mean=middle.mean(0), projection=axes @ turn / middle_std[:, None])
+
+    def forward(self, last: Tensor, middle: Tensor) -> Tensor:
+        standard = (last - self.mean) / self.std
+        if not len(self.projection):
+            return standard
+        return torch.cat([standard, (middle - self.middle_mean) @ self.projection], -1)
 
 
 class Bank:
@@ -29,28 +61,30 @@ class Bank:
         """`capacity` is at least the number of patches in all `photos`, which should come in a random order."""
         self.runtime, photos = runtime.host, iter(photos)
         first = list(islice(photos, PHOTOS_FOR_MOMENTS))
-        sample = torch.cat([patch_features(features).flatten(0, 1)[::5] for features in first])
-        self.mean, spread = sample.mean(0), sample.std(0, correction=0)
-        self.std = spread + 0.05 * spread.mean() + 1e-6
-        self.width = len(self.mean)
+        self.standardiser = Standardiser.of(first)
+        self.last, self.middle = slice(len(self.standardiser.mean)), slice(len(self.standardiser.mean), None)
+        """Each layer's part of a patch's values."""
+        self.width = len(self.standardiser.mean) + MIDDLE_WIDTH
         self._values = torch.empty(capacity, self.width, dtype=torch.int8)
         self.grids: list[tuple[int, int]] = []
-        self.attention: list[Tensor] = []
-        starts, pooled, odd = [0], [], []
+        starts, pooled, attention = [0], [], []
         for features in chain(first, photos):
-            x = patch_features(features).flatten(0, 1).sub_(self.mean).div_(self.std)
+            x = self.standardiser(patch_features(features), middle_features(features)).flatten(0, 1)
             pooled.append(pool(x))
-            unlike = x - pooled[-1][: self.width]
-            odd.append(unlike[unlike.norm(dim=1).topk(ODD_PATCHES).indices].mean(0))
             self._values[starts[-1] : starts[-1] + len(x)] = x.div_(STEP).round_().clamp_(-127, 127)
             starts.append(starts[-1] + len(x))
             self.grids.append(features["patches"].shape[:2])
-            self.attention.append(attention_map(features).flatten())
+            attention.append(attention_map(features).reshape(-1, 1))
         self.starts = torch.tensor(starts)
         self.pooled = torch.stack(pooled)
         """(photos, 2 width), see `pool`."""
-        self.odd = torch.stack(odd)
-        """(photos, width) how each photo's most unusual patches depart from its mean."""
+
+        def salient(index: int) -> Tensor:
+            affinity = self.affinity(index)
+            return (affinity @ (affinity @ attention[index]))[:, 0]
+
+        self.saliency = list(in_threads(salient, range(len(self))))
+        """For each photo, (patches,) the class token's attention, spread over like patches."""
 
     def __len__(self) -> int:
         return len(self.grids)
@@ -59,16 +93,19 @@ class Bank:
         """(patches, width)."""
         return self._values[self.starts[index] : self.starts[index + 1]].to(self.runtime.precision).mul_(STEP)
 
-    def take(self, patches: Tensor) -> Tensor:
+    def affinity(self, index: int) -> Affinity:
+        return Affinity(self.photo(index)[:, self.last])
+
+    def take(self, patches: Tensor, layer: slice = slice(None)) -> Tensor:
         """(..., width) for patch numbers of any shape."""
-        values = self._values.index_select(0, patches.flatten())
+        values = self._values[:, layer].index_select(0, patches.flatten())
         return values.to(self.runtime.precision).mul_(STEP).view(*patches.shape, -1)
 
-    def bags(self, photos: Tensor, size: int) -> Tensor:
+    def bags(self, photos: Tensor, size: int, layer: slice = slice(None)) -> Tensor:
         """(photos, size, width) patches drawn evenly from each photo."""
         shares = (torch.arange(size) + torch.rand(len(photos), size)) / size
         counts = (self.starts[photos + 1] - self.starts[photos])[:, None]
-        return self.take(self.starts[photos, None] + torch.minimum((shares * counts).long(), counts - 1))
+        return self.take(self.starts[photos, None] + torch.minimum((shares * counts).long(), counts - 1), layer)
 
     def maps(self, index: int, values: Tensor) -> Tensor:
         """(patches, k) as (k, rows, columns)."""

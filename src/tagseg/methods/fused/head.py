@@ -31,8 +31,8 @@ class PseudoLabel:
     shares: Tensor
     """(patches, 3) float16 probabilities of those labels; they sum to less than 1 where a patch is ignored."""
     weight: float
-    outlines: dict[int, Tensor]
-    """For each small label in the photo, square logits that cover the photo."""
+    pixels: Tensor | None
+    """(8 rows, 8 columns) int16 labels, with −1 ignored, if the photo was labelled that finely."""
 
 
 class Head(nn.Sequential):
@@ -56,20 +56,25 @@ def fit_head(
     bank: Bank,
     targets: Sequence[PseudoLabel],
     weights: Tensor,
-    beliefs: Tensor,
+    posterior: Tensor,
     *,
     labels: int,
     hidden: int,
     steps: int,
 ) -> Head:
-    """Learn from the photos in proportion to their (photos,) `weights`. `beliefs` is (photos, classes) presence."""
+    """Learn from the photos in proportion to their (photos,) `weights`. `posterior` is (photos, classes) presence."""
     names, shares = torch.cat([t.labels for t in targets]).long(), torch.cat([t.shares for t in targets]).float()
     photo = torch.repeat_interleave(bank.starts.diff())
+    # A thin thing fills no patch. Its shares are raised until the patches that it runs through are its own.
+    covered, filled = (torch.bincount(names.flatten(), x.flatten(), labels) + 1e-6 for x in (shares, shares**2))
+    shares = F.normalize(shares * (covered / filled)[names] ** 2, 1, dim=1) * shares.sum(1, keepdim=True)
     chances = shares * weights[photo, None]
     areas = torch.bincount(names.flatten(), chances.flatten(), labels)
     chances = (chances * (areas + 1e-3)[names] ** -BALANCE).sum(1).double().add(1e-30).cumsum(0)
     shares = F.normalize(shares, 1, dim=1)
-    offsets = F.pad(beliefs.log().clamp(min=-ABSENCE), (labels - beliefs.shape[1], 0))
+    # Nothing is excused in a photo with no class: whatever it shows is the background.
+    offsets = posterior.log().clamp(min=-ABSENCE) * posterior.amax(1, keepdim=True)
+    offsets = F.pad(offsets, (labels - posterior.shape[1], 0))
     head = Head(bank.width, hidden, labels)
     # One large mask, read from a random row, costs far less than drawing a new one for each step.
     keep = ((torch.rand(2 * BATCH, bank.width) > DROPOUT) / (1 - DROPOUT)).to(bank.photo(0).dtype)

@@ -1,94 +1,122 @@
-"""Model-made labels for the patches of each photo."""
+"""Pseudo-labels: a model-made mask for each photo, from the cues, SAM's outlines and the photo's colours."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from tagseg.backbones.sam import Sam
-from tagseg.backbones.scene import Scene
+from tagseg.methods.fused.consensus import Consensus
+from tagseg.methods.fused.features import Features
 from tagseg.methods.fused.head import LABELS_A_PATCH, Head, PseudoLabel
-from tagseg.methods.fused.outlines import outline_objects, outline_small
-from tagseg.methods.fused.seeds import Evidence, Kinds, seed
+from tagseg.methods.fused.outlines import outline_objects
+from tagseg.methods.fused.truth import label_shares, pixel_labels
+from tagseg.ops.pamr import SCALE, pamr_from_half
 from tagseg.ops.resize import resize
-from tagseg.types import Array
+from tagseg.parallel.progress import track
+from tagseg.parallel.threads import in_threads
+from tagseg.weak.extent import THRESHOLDS, best_threshold, separation
 from tagseg.weak.prediction import constrain
 
 POSSIBLE = 0.3
-"""The belief from which a class is looked for in a photo."""
+"""The posterior from which a class is looked for in a photo."""
 MOST_CLASSES = 40
+SHARPNESS = 20.0
+LEAST_DRAWN = 500
+"""Photos that are labelled pixel by pixel, if SAM outlines fewer."""
 ROUGH = 0.05
-"""The weight of a photo that SAM did not outline."""
-SEED_SHARE = 1 / 3
-"""Of the guess in later rounds. A head that learns from itself alone shrinks the hard classes."""
-TOUCHED = 4.0
-"""A patch belongs to a small thing that covers a quarter of it."""
+"""The weight of the others, which are labelled patch by patch."""
+CUE_SHARE = 0.5
+"""Of the evidence in later rounds. A head that learns from itself alone shrinks the hard classes."""
+PROMPTED = 0.45
+"""The evidence from which a patch is in SAM's prompt, which should hold the whole thing."""
 
 
-@dataclass(frozen=True)
-class Labeller:
-    evidence: Evidence
-    kinds: Kinds
-    background: bool
-    sam: Sam
-    zoom: int
-    heads: Sequence[Head] = field(default=())
+@dataclass(frozen=True, eq=False)
+class Teacher:
+    """What labels photos."""
+
+    features: Features
+    consensus: Consensus
+    posterior: Tensor
+    heads: Sequence[Head] = ()
     """From the round before."""
 
-    def __call__(self, index: int, beliefs: Tensor, scene: Scene | None) -> PseudoLabel:
-        """Label a photo with the classes that it may hold, and with SAM's outlines if it has a `scene`.
+    def classes(self, index: int) -> Tensor:
+        """Those that the photo may hold."""
+        likeliest = self.posterior[index].topk(min(MOST_CLASSES, self.posterior.shape[1]))
+        return likeliest.indices[likeliest.values > POSSIBLE].sort().values
 
-        What no class claims is background or, in a set without one, ignored.
-        """
-        bank, first, grid = self.evidence.bank, int(self.background), self.evidence.bank.grids[index]
-        likeliest = beliefs.topk(min(MOST_CLASSES, len(beliefs)))
-        classes = likeliest.indices[likeliest.values > POSSIBLE].sort().values
-        labels = F.pad(classes + first, (first, 0))
-        if not len(classes):
-            return target(torch.full((1, *grid), float(first)), torch.zeros(1, dtype=torch.long), 1.0)
-        guess, sharp = seed(self.evidence, self.kinds, index, classes, beliefs)
+    def patch_evidence(self, index: int, classes: Tensor) -> Tensor:
+        """(classes, rows, columns), about one half where each ends."""
+        bank, posterior = self.features.bank, self.posterior[index]
+        strength = self.consensus.strength(bank, index, classes) * posterior[classes].sqrt()
+        evidence = strength - self.consensus.level + 0.5
         if self.heads:
             logits = torch.stack([head.logits(bank.photo(index)) for head in self.heads])
-            learned = constrain(logits, beliefs).softmax(2).mean(0)[:, classes + first]
-            learned = torch.cat([(1 - learned.sum(1, keepdim=True)).relu(), learned], 1)
-            guess = bank.maps(index, learned).lerp(guess, SEED_SHARE)
-            sharp = sharp * (guess[1:] + 0.2)
-        if scene is None:
-            return target(guess[1 - first :], labels, ROUGH)
+            learned = constrain(logits, posterior).softmax(2).mean(0)[:, classes + self.features.job.background]
+            evidence = learned.lerp(evidence, CUE_SHARE)
+        return bank.maps(index, evidence)
 
-        small = F.pad(self.kinds.small[classes], (1, 0))
-        objects = F.pad(~self.kinds.stuff[classes], (1, 0))[~small]
-        rest = F.normalize(guess[~small] + 1e-12, 1, dim=0)
-        guess[small], guess[~small] = 0, resize(outline_objects(self.sam, scene, rest, objects), grid)
-        outlines = {}
-        for place in small.nonzero()[:, 0].tolist():
-            outline = outline_small(self.sam, scene, sharp[place - 1], self.zoom)
-            touched = (TOUCHED * resize((outline > 0)[None], grid)[0]).clamp(max=1)
-            guess *= 1 - touched
-            guess[place], outlines[int(classes[place - 1]) + first] = touched, outline
-        return target(guess[1 - first :], labels, 1.0, outlines)
+    def pixel_evidence(self, index: int, classes: Tensor) -> tuple[Tensor, Tensor]:
+        """(2, classes, 8 rows, 8 columns) the same before and after SAM has outlined it, and the photo at that size."""
+        evidence, scene = self.patch_evidence(index, classes), self.features.scene(index)
+        rows, columns = evidence.shape[1:]
+        half = SCALE // 2 * rows, SCALE // 2 * columns
+        guide = torch.from_numpy(scene.pixels(SCALE * columns, SCALE * rows))
+        maps = F.interpolate(evidence[None], half, mode="bicubic")[0]
+        if index not in self.features.outlined:
+            return pamr_from_half(maps, guide).expand(2, -1, -1, -1), guide
+        objects = F.pad(~self.consensus.stuff[classes], (1, 0))
+        outlined = outline_objects(Sam(), scene, _compete(evidence - PROMPTED), objects)
+        return pamr_from_half(torch.cat([maps, resize(outlined[1:], half)]), guide).unflatten(0, (2, -1)), guide
+
+    def label(self, index: int) -> PseudoLabel:
+        """What no class claims is background or, in a set without one, ignored."""
+        features, classes, grid = self.features, self.classes(index), self.features.bank.grids[index]
+        first = int(features.job.background)
+        labels = F.pad(classes + first, (1, 0), value=first - 1)
+        if index in features.masks:
+            return _from_pixels(pixel_labels(features.masks[index](), grid))
+        if not len(classes):
+            return _from_shares(torch.ones(grid[0] * grid[1], 1), labels, 1.0)
+        if index < LEAST_DRAWN or index in features.outlined:
+            (plain, outlined), guide = self.pixel_evidence(index, classes)
+            evidence = plain.lerp(outlined, self.consensus.outline_shares[classes, None, None])
+            separations = torch.stack([separation(own, guide) for own in evidence])
+            ends = THRESHOLDS[best_threshold(separations, self.consensus.borders[classes])]
+            claims = evidence * (evidence > ends[:, None, None])
+            return _from_pixels(labels[F.pad(claims, (0, 0, 0, 0, 1, 0)).max(0).indices].short())
+        lead = self.patch_evidence(index, classes) - self.consensus.borders[classes, None, None]
+        return _from_shares(_compete(lead).flatten(1).T, labels, ROUGH)
 
 
-def target(maps: Tensor, labels: Tensor, weight: float, outlines: dict[int, Tensor] | None = None) -> PseudoLabel:
-    """Keep each patch's likeliest labels from (labels, rows, columns) probabilities."""
+def pseudo_labels(teacher: Teacher, held_out: Collection[int] = ()) -> list[PseudoLabel]:
+    """One for each photo. Those that are `held_out` are ignored throughout."""
+    grids = teacher.features.bank.grids
+
+    def label(index: int) -> PseudoLabel:
+        if index in held_out:
+            return _from_shares(torch.ones(grids[index][0] * grids[index][1], 1), torch.tensor([-1]), 0.0)
+        return teacher.label(index)
+
+    return list(track(in_threads(label, range(len(grids))), "Labelling photos", len(grids)))
+
+
+def _compete(lead: Tensor) -> Tensor:
+    """Probabilities (1 + classes, rows, columns), first that of no class, from each one's lead over that."""
+    return (SHARPNESS * F.pad(lead, (0, 0, 0, 0, 1, 0))).softmax(0)
+
+
+def _from_pixels(pixels: Tensor) -> PseudoLabel:
+    labels = torch.bincount(pixels.flatten().int() + 1).nonzero()[:, 0] - 1
+    return _from_shares(label_shares(pixels, labels), labels, 1.0, pixels)
+
+
+def _from_shares(shares: Tensor, labels: Tensor, weight: float, pixels: Tensor | None = None) -> PseudoLabel:
+    """Keep each patch's likeliest labels from (patches, labels) shares. The label −1 is ignored."""
     spare = max(LABELS_A_PATCH - len(labels), 0)
-    shares, best = F.pad(maps.flatten(1).T, (0, spare)).topk(LABELS_A_PATCH, 1)
-    kept = {label: logits.half() for label, logits in (outlines or {}).items()}
-    return PseudoLabel(F.pad(labels, (0, spare))[best].short(), shares.half(), weight, kept)
-
-
-def true_target(mask: Array, grid: tuple[int, int], small: Tensor, side: int) -> PseudoLabel:
-    """The same from a user's mask of labels, with −1 ignored. `small` is bools by label."""
-    truth = F.interpolate(torch.from_numpy(mask)[None, None].float(), (8 * grid[0], 8 * grid[1]), mode="nearest-exact")
-    labels = truth.unique().long().clamp(min=0).unique()
-    masks = (truth[0] == labels[:, None, None]).float()
-    shares = F.avg_pool2d(masks, 8)
-    boosted = shares * torch.where(small[labels], 2 * TOUCHED, 1.0)[:, None, None]
-    outlines = {
-        int(label): 10 * resize(own[None], (side, side))[0] - 5
-        for label, own in zip(labels, masks, strict=True)
-        if small[label]
-    }
-    return target(F.normalize(boosted, 1, dim=0) * shares.sum(0), labels, 1.0, outlines)
+    kept, best = F.pad(shares * (labels >= 0), (0, spare)).topk(LABELS_A_PATCH, 1)
+    return PseudoLabel(F.pad(labels.clamp(min=0), (0, spare))[best].short(), kept.half(), weight, pixels)

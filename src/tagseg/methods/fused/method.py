@@ -7,7 +7,8 @@ from typing import ClassVar, Self
 from tagseg.backbones.dino import Dino
 from tagseg.backbones.runtime import Runtime
 from tagseg.methods.base import Fitted, Job, Stage
-from tagseg.methods.fused.segmenter import Decoder, FusedSegmenter
+from tagseg.methods.fused.decoder import Decoder
+from tagseg.methods.fused.segmenter import FusedSegmenter
 from tagseg.methods.fused.settings import FusedSettings
 from tagseg.types import BACKGROUND
 
@@ -30,6 +31,7 @@ class Fused(FusedSettings):
         return fit(self, job)
 
     def load(self, stage: Stage, classes: tuple[str, ...], background: bool, runtime: Runtime) -> FusedSegmenter:
-        encoder = Dino(self.encoder, self.patches, stage.facts["zoom"])
         decoder = Decoder.from_weights(stage.weights).to(runtime.device)
+        middle = len(decoder.standardiser.projection) > 0
+        encoder = Dino(self.encoder, self.patches, stage.facts["zoom"], middle)
         return FusedSegmenter(encoder, decoder, (BACKGROUND,) * background + classes)

@@ -54,7 +54,7 @@ def read_names(photos: Iterable[Arrays], texts: Tensor, tags: Tensor) -> NameMat
     return NameMatches(torch.stack(wholes), scores * trusted[:, None], trusted, shares)
 
 
-def _roc_area(scores: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
+def roc_area(scores: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
     """(classes,) the area under the ROC curve of (photos, classes) scores, and its standard error by chance."""
     pairs = given.sum(0) * (~given).sum(0)
     areas = [roc_auc_score(y, x) if both else 0.5 for y, x, both in zip(given.T, scores.T, pairs, strict=True)]
@@ -66,7 +66,7 @@ def _trusted(scores: Tensor, given: Tensor, texts: Tensor) -> Tensor:
 
     Where the tags are too few, too common or too noisy to show that, a word is trusted if the other names work.
     """
-    area, error = _roc_area(scores, given)
+    area, error = roc_area(scores, given)
     shown = (area - 0.5 > SURE * error) & (area > 0.6)
     testable = (SURE * error < 0.3) & (given.float().mean(0) < 0.8)
     word = (texts @ texts.T).fill_diagonal_(0).amax(1) < TWINS
@@ -76,30 +76,32 @@ def _trusted(scores: Tensor, given: Tensor, texts: Tensor) -> Tensor:
     )
 
 
-def name_scorer(bank: Bank, shares: list[Tensor]) -> InstanceClassifier:
+def name_classifier(bank: Bank, names: NameMatches) -> InstanceClassifier:
     """Carry the coarse, noisy name maps over to the bank's sharp features, by ridge regression."""
+    shares = names.shares
     gram, moment = torch.zeros(bank.width + 1, bank.width + 1), torch.zeros(bank.width + 1, shares[0].shape[1])
     for index, share in enumerate(shares):
         x = F.adaptive_avg_pool2d(bank.maps(index, bank.photo(index).float()), SIDE).flatten(1)
         x = F.pad(x, (0, 0, 0, 1), value=10)  # A large constant, so that the ridge spares the intercept.
         gram += x @ x.T
         moment += x @ share
-    solution = torch.linalg.solve(gram + 0.1 * len(shares) * SIDE**2 * torch.eye(len(gram)), moment)
+    solution = torch.linalg.solve(gram + 0.1 * len(shares) * SIDE**2 * torch.eye(len(gram)), moment) * names.trusted
     return InstanceClassifier(solution[:-1].T, 10 * solution[-1])
 
 
-def name_weights(names: NameMatches, repaired: NoiseFit) -> Tensor:
+def name_weights(names: NameMatches, noise: NoiseFit) -> Tensor:
     """(classes,) from 0 to 1: how far each name should place its class, which is as far as the tags cannot.
 
     Tags say little of a class that is in nearly every photo, nearly always comes with another, is rare, or is often
     left out.
     """
-    present = repaired.posterior > 0.5
-    lost = 1 - repaired.keep
+    present = noise.posterior > 0.5
+    lost = 1 - noise.keep
     # Lost tags make two classes seem to part more often than they do.
     blind = 1 / (1 + ((_apart(present) - lost / 2).relu() / 0.25) ** 4)
-    skill = ((_roc_area(names.scores.sum(2), present)[0] - 0.8) / 0.15).clamp(0, 1)
+    skill = ((roc_area(names.scores.sum(2), present)[0] - 0.8) / 0.15).clamp(0, 1)
     weak = skill * (0.5 / (1 + (present.sum(0) / 12) ** 2) + lost / 2)
+    blind *= present.shape[1] > 1  # A set's only class is its subject, which the other cues find.
     return torch.maximum(blind.clamp(min=blind.mean()), weak) * names.trusted
 
 

@@ -1,7 +1,5 @@
 """Asking SAM where the things that the evidence points at end."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from scipy import ndimage
@@ -9,7 +7,6 @@ from torch import Tensor
 
 from tagseg.backbones.sam import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT, Sam
 from tagseg.backbones.scene import Scene
-from tagseg.methods.fused.seeds import SMALL_CORE
 from tagseg.ops.resize import resize
 from tagseg.types import Array
 
@@ -17,7 +14,8 @@ BLOBS = 4
 POINTS_INSIDE, POINTS_OUTSIDE = 8, 4
 KEPT = 0.3
 """The share of the first guess that stays in an outline."""
-CHOOSINESS = 20.0
+TEMPERATURE = 0.05
+"""Of the softmax over SAM's three answers."""
 
 
 def outline_objects(sam: Sam, scene: Scene, guess: Tensor, objects: Tensor) -> Tensor:
@@ -39,14 +37,16 @@ def outline_objects(sam: Sam, scene: Scene, guess: Tensor, objects: Tensor) -> T
 
 def _outline(sam: Sam, scene: Scene, guess: Tensor) -> Tensor:
     """Prompt with each blob's box and points, and favour the answers that SAM is sure of and that fit the blob."""
-    result, values = torch.zeros_like(guess), guess.numpy()
+    values = guess.numpy()
     blobs = _blobs(values > 0.5)
     if not blobs:
         return guess
+    # The blobs that SAM is not asked about keep their guess.
+    result = guess * torch.from_numpy((values > 0.5) & ~np.any(blobs, 0))
     logits, confidence = sam.outlines(scene, [_prompt(blob, values) for blob in blobs])
     for blob, answers, sure in zip(map(torch.from_numpy, blobs), torch.from_numpy(logits), confidence, strict=True):
         fit = ((answers > 0) & blob).sum((1, 2)) / ((answers > 0) | blob).sum((1, 2))
-        weights = (CHOOSINESS * fit * torch.from_numpy(sure)).softmax(0)
+        weights = (fit * torch.from_numpy(sure) / TEMPERATURE).softmax(0)
         result = result.maximum((weights[:, None, None] * answers.sigmoid()).sum(0).lerp(blob * guess, KEPT))
     return result
 
@@ -86,27 +86,3 @@ def _spots(region: Array, sureness: Array, count: int, kind: int) -> Array:
         apart = np.minimum(apart, distance) if points else distance
         points.append((float(column) + 0.5, float(row) + 0.5, kind))
     return np.array(points, float).reshape(-1, 3)
-
-
-def outline_small(sam: Sam, scene: Scene, evidence: Tensor, zoom: int) -> Tensor:
-    """Logits, at `zoom` times SAM's resolution, for the small things at the peaks of (rows, columns) evidence.
-
-    The evidence says where such a thing is but not how far it goes, so SAM gets one point, in a window round it.
-    """
-    side = sam.side // 4
-    values = resize(evidence[None], (side * zoom,) * 2)[0].numpy()
-    values = values / max(values.max(), 1e-6)
-    halos, _ = ndimage.label(values > 0.4)
-    result = torch.full(values.shape, -10.0)
-    for blob in _blobs(values > SMALL_CORE):
-        peak = np.array(np.unravel_index((values * blob).argmax(), values.shape))
-        window = np.clip(np.rint(2 * peak / side - 1), 0, 2 * zoom - 2).astype(int)
-        (top, left), (row, column) = window * side // 2, (peak - window * side // 2 + 0.5) / side
-        near = replace(sam, zoom=zoom, window=tuple(window.tolist()))
-        logits, confidence = near.outlines(scene, [np.array([[column, row, INSIDE]])])
-        areas = (logits[0] > 0).sum((1, 2))
-        plausible = (areas > 0) & (areas <= 1.5 * (halos == halos[tuple(peak)]).sum())
-        if plausible.any():
-            view = result[top : top + side, left : left + side]
-            view.copy_(view.maximum(torch.from_numpy(logits[0, np.where(plausible, confidence[0], -1).argmax()])))
-    return result

@@ -5,18 +5,21 @@ from statistics import median
 
 import torch
 from sklearn.metrics import average_precision_score
+from torch import Tensor
 
 from tagseg.backbones.dino import PATCH, Dino
 from tagseg.learning.sampling import balanced_rows
 from tagseg.methods.base import Job
 from tagseg.methods.fused.bank import Bank
-from tagseg.methods.fused.scorers import SHARP_PATCHES, sharp_scorer
 from tagseg.types import Array
 from tagseg.weak.crossfit import duplicate_groups, halves
+from tagseg.weak.farness import oddness
+from tagseg.weak.mil import bag_logits, contrast_start, fit_mil, rare_first
 
 ZOOMS = 2, 4
 PROBED_PHOTOS = 120
 PROBE_STEPS = 150
+TOP = 3
 GOOD = 0.85
 """A mean average precision from which a finer scale is not worth trying."""
 GAIN = 0.05
@@ -51,8 +54,23 @@ def _predictability(job: Job, encoder: Dino, rows: Array) -> float:
         return 1.0
     bank = load_bank(job, encoder, rows, f"Trying zoom {encoder.zoom}")
     side = halves(duplicate_groups(bank.pooled), given)
-    scorers = [sharp_scorer(bank, given, PROBE_STEPS, (side != own) + 1e-9) for own in (False, True)]
-    scores = torch.stack(
-        [scorers[int(own)](bank.photo(k)).topk(SHARP_PATCHES, 0).values.mean(0) for k, own in enumerate(side)]
+    odd = torch.stack([_odd_patches(bank.photo(index).float()) for index in range(len(bank))])
+    taught = torch.stack([side, ~side], 1)
+    classifiers = fit_mil(
+        lambda photos: bank.bags(photos, int(bank.starts[-1]) // len(bank)),
+        given,
+        [TOP, TOP],
+        runtime=bank.runtime,
+        steps=PROBE_STEPS,
+        starts=torch.stack([contrast_start(given, odd, own) for own in taught.T]),
+        taught=taught,
+        chances=rare_first(given),
+        batch=16,
     )
+    scores = torch.stack([bag_logits(classifiers[int(own)](bank.photo(k)), TOP) for k, own in enumerate(side)])
     return float(average_precision_score(given[:, testable], scores[:, testable]))
+
+
+def _odd_patches(patches: Tensor) -> Tensor:
+    """(width,) how a photo's most unusual patches depart from its mean."""
+    return patches[oddness(patches).topk(TOP).indices].mean(0) - patches.mean(0)

@@ -32,6 +32,8 @@ class FusedSettings(Method):
     """Use the classes' names where they help."""
     repair: bool = True
     """Treat tags as evidence, not as truth."""
+    measure: bool = True
+    """With true masks, learn once more without half of them, to report an IoU."""
     rounds: int = 2
     """How often labels are made. Each round starts from the heads of the one before."""
     steps: int = 2000

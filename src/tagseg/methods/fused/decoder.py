@@ -1,0 +1,63 @@
+"""Everything that a fit learned: from a photo's patch features and pixels to its labels' probabilities."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from tagseg.methods.fused.bank import Standardiser
+from tagseg.methods.fused.detail import Detail
+from tagseg.methods.fused.head import Head
+from tagseg.methods.fused.painter import Painter
+from tagseg.methods.fused.presence import Presence
+from tagseg.methods.fused.quality import Judge
+from tagseg.types import Arrays
+from tagseg.weak.prediction import constrain
+
+
+class Reading(NamedTuple):
+    patches: Tensor
+    """(rows, columns, width), standardised."""
+    logits: Tensor
+    """(rows, columns, labels)."""
+    odds: Tensor
+    """(classes,) log-odds of presence."""
+
+
+class Decoder(nn.Module):
+    def __init__(
+        self, standardiser: Standardiser, head: Head, presence: Presence, painter: Painter | Detail, judge: Judge
+    ) -> None:
+        super().__init__()
+        self.standardiser, self.head, self.presence = standardiser, head, presence
+        self.painter, self.judge = painter, judge
+
+    def weights(self) -> Arrays:
+        return {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+
+    @classmethod
+    def from_weights(cls, weights: Arrays) -> "Decoder":
+        def part(name: str) -> dict[str, Tensor]:
+            return {key.split(".", 1)[1]: torch.tensor(x) for key, x in weights.items() if key.startswith(f"{name}.")}
+
+        (hidden, width), labels = weights["head.0.weight"].shape, len(weights["head.2.bias"])
+        with torch.device("meta"):
+            head = Head(width, hidden, labels)
+            painter = Detail(len(weights["painter.small"])) if "painter.small" in weights else Painter(labels)
+        head.load_state_dict(part("head"), assign=True)
+        painter.load_state_dict(part("painter"), assign=True)
+        decoder = cls(
+            Standardiser(**part("standardiser")), head, Presence(**part("presence")), painter, Judge(**part("judge"))
+        )
+        return decoder.requires_grad_(False).eval()
+
+    def read(self, last: Tensor, middle: Tensor) -> Reading:
+        """From both layers' (rows, columns, width) features."""
+        patches = self.standardiser(last, middle)
+        logits = self.head(patches)
+        return Reading(patches, logits, self.presence(patches.flatten(0, 1), logits.flatten(0, 1)))
+
+    def draw(self, logits: Tensor, presence: Tensor, guide: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Probabilities (live, 8 rows, 8 columns) and the live labels, from pixels at 8 and the painter's a patch."""
+        coarse = constrain(logits, presence).softmax(2).permute(2, 0, 1)
+        return self.painter(self.presence.name_things(coarse), guide, pixels)

@@ -1,0 +1,90 @@
+"""The first step of a fit: choosing the photos to learn from, and what the frozen models see in them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tagseg.backbones.dino import Dino
+from tagseg.backbones.runtime import release
+from tagseg.backbones.sam import Sam
+from tagseg.backbones.scene import Scene
+from tagseg.backbones.siglip import Siglip, embed_names
+from tagseg.learning.sampling import balanced_rows
+from tagseg.methods.base import Job, TrueMask
+from tagseg.methods.fused.bank import Bank
+from tagseg.methods.fused.names import NOTHING, NameMatches, read_names
+from tagseg.methods.fused.scale import load_bank
+from tagseg.methods.fused.settings import FusedSettings
+from tagseg.types import Array
+from tagseg.weak.crossfit import duplicate_groups, held_out_ridge, unit
+
+MOST_PATCHES = 2_400_000
+"""In the bank: 1.3 GB."""
+LEAST_OUTLINED = 5
+"""Photos of each class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The photos that a fit learns from. They are numbered by their place in `rows`."""
+
+    job: Job
+    rows: Array
+    """Rows of the job's data set, in a random order."""
+    tags: Tensor
+    masks: Mapping[int, TrueMask]
+    bank: Bank
+    names: NameMatches | None
+    outlined: frozenset[int]
+    """The photos that SAM has encoded."""
+    groups: list[Tensor]
+    """Of near-duplicates."""
+
+    def scene(self, index: int) -> Scene:
+        return self.job.scene(int(self.rows[index]))
+
+    @property
+    def views(self) -> Tensor:
+        """(photos, 2 width) the photos' pooled features, as regression takes them."""
+        return torch.cat([unit(part) for part in self.bank.pooled.chunk(2, 1)], 1)
+
+    @cached_property
+    def tag_scores(self) -> Tensor:
+        """(photos, classes, kinds) evidence for each tag, by scorers that never saw that photo's tags."""
+        x = torch.cat([self.views, unit(self.names.wholes)], 1) if self.names else self.views
+        ridge = held_out_ridge(x, (self.tags > 0).float(), self.groups)
+        ridge = (ridge / (ridge.std(0, correction=0) + 1e-6))[..., None]
+        return torch.cat([ridge, self.names.scores], 2) if self.names else ridge
+
+
+def read_features(job: Job, settings: FusedSettings, encoder: Dino) -> Features:
+    """Encode a sample of the photos, balanced by class, and those with true masks."""
+    limit = min(settings.photos, MOST_PATCHES // (settings.patches * encoder.zoom**2))
+    masked = np.array(sorted(job.masks), int)
+    masked = masked[balanced_rows(job.dataset.tags[masked], limit // 2, job.seed)] if len(masked) else masked
+    rows = np.union1d(balanced_rows(job.dataset.tags, limit, job.seed), masked)
+    rows = np.random.default_rng(job.seed).permutation(rows)
+    tags = torch.from_numpy(job.dataset.tags[rows])
+
+    # The teachers come and go before the bank is filled, so that memory holds one or the other.
+    release()
+    names = None
+    if settings.names:
+        texts = embed_names([*job.dataset.classes, NOTHING], job.runtime).clone()
+        names = read_names(job.features(Siglip(), rows, "Matching names"), texts, tags)
+        release()
+    # Chosen by place, so that correcting a tag encodes little again; only a rare class gets more.
+    given = tags > 0
+    rare = (given & (given.cumsum(0) <= min(LEAST_OUTLINED, settings.outlined))).any(1)
+    outlined = (rare | (given.any(1) & (torch.arange(len(rows)) < settings.outlined))).nonzero()[:, 0].tolist()
+    for _ in job.features(Sam(), rows[outlined], "Encoding outlines"):
+        pass
+    release()
+    bank = load_bank(job, encoder, rows, "Encoding photos")
+    release()
+    masks = {index: job.masks[row] for index, row in enumerate(rows.tolist()) if row in job.masks}
+    return Features(job, rows, tags, masks, bank, names, frozenset(outlined), duplicate_groups(bank.pooled))

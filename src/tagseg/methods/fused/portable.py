@@ -1,0 +1,28 @@
+"""The default method's prediction as one module, for export."""
+
+from copy import deepcopy
+
+from torch import Tensor, nn
+
+from tagseg.backbones import portable
+from tagseg.backbones.dino import PATCH, Dino, DinoNetwork, from_tiles, to_tiles
+from tagseg.methods.fused.decoder import Decoder
+from tagseg.ops.pamr import SCALE
+
+
+class PortableFused(nn.Module):
+    """See `Segmenter.portable`."""
+
+    def __init__(self, encoder: Dino, decoder: Decoder) -> None:
+        super().__init__()
+        self.encoder, self.decoder = encoder, deepcopy(decoder).cpu()
+        self.network, self.positions = DinoNetwork(encoder.size), portable.PositionEmbedding(encoder.size)
+
+    def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
+        zoom, tile = self.encoder.zoom, portable.grid(photo, self.encoder.patches)
+        picture = portable.pixels(photo, tile * zoom * PATCH)
+        last, _, _, middle = self.network(to_tiles(picture, zoom), self.positions(tile))
+        rows, columns = (side // PATCH // zoom for side in picture.shape[:2])
+        reading = self.decoder.read(*(from_tiles(x, zoom, rows, columns) for x in (last, middle)))
+        guide, pixels = (portable.pixels(photo, tile * zoom * k) for k in (SCALE, self.decoder.painter.pixels_a_patch))
+        return self.decoder.draw(reading.logits, reading.odds.sigmoid(), guide, pixels)

@@ -1,0 +1,87 @@
+"""Which classes a new photo holds, and one name for one connected thing."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tagseg.methods.fused.bank import pool
+from tagseg.methods.fused.features import Features
+from tagseg.methods.fused.head import peak_scores
+from tagseg.methods.fused.tensors import Tensors
+from tagseg.weak.crossfit import held_out_ridge, ridge_weights
+from tagseg.weak.label_noise import NoiseFit, calibrate
+
+EXPECTED_TOGETHER = 8
+"""Two classes are rivals if chance would have put them in this many photos together, and none has both."""
+BACKDROP = 0.8
+"""A patch that is less likely the background is part of a thing."""
+SWEEPS = 24
+"""How many patches a name travels along a thing."""
+THING_GAIN = 3.0
+"""The length of `thing_features`. They show little but the class, so the ridge need not hold them back as much."""
+
+
+def thing_features(patches: Tensor, logits: Tensor, classes: int) -> Tensor:
+    """(width,) the mean of the (patches, width) features that the head gives to any class. It fades with them."""
+    weights = logits.softmax(1)[:, -classes:].sum(1) ** 2
+    return THING_GAIN * F.normalize(weights @ patches, dim=0) * weights.sum() / (weights.sum() + 1)
+
+
+class Presence(Tensors):
+    centre: Tensor
+    ridge: Tensor
+    thing_ridge: Tensor
+    slopes: Tensor
+    intercepts: Tensor
+    keep: Tensor
+    add: Tensor
+    rivals: Tensor
+    """(classes, classes) bools, or empty if there are none: names that a thing has one of, as with class folders."""
+
+    @classmethod
+    def fit(cls, features: Features, noise: NoiseFit, peaks: Tensor, things: Tensor) -> "Presence":
+        """`peaks` are each photo's `peak_scores` and `things` its `thing_features`, by a head that did not see it."""
+        views, posterior = features.views, noise.posterior
+        held_out = [held_out_ridge(x, posterior, features.groups) - posterior.mean(0) for x in (views, things)]
+        slopes, intercepts = calibrate(torch.cat([peaks, torch.stack(held_out, 2)], 2), posterior)
+        thing_ridge = ridge_weights(things - things.mean(0), posterior)
+        present = (posterior > 0.5).float()
+        counts = present.sum(0)
+        rivals = (present.T @ present == 0) & (counts[:, None] * counts >= EXPECTED_TOGETHER * present.any(1).sum())
+        if present.sum(1).max() == 1:
+            rivals = ~torch.eye(len(counts), dtype=torch.bool)
+        return cls(
+            centre=features.bank.pooled.mean(0).view(2, -1),
+            ridge=ridge_weights(views, posterior),
+            thing_ridge=thing_ridge,
+            slopes=slopes,
+            intercepts=intercepts - slopes[-1] * things.mean(0) @ thing_ridge,
+            keep=noise.keep,
+            add=noise.add,
+            rivals=rivals if rivals.any() and features.job.background else rivals[:0],
+        )
+
+    def forward(self, patches: Tensor, logits: Tensor) -> Tensor:
+        """(classes,) log-odds, from standardised (patches, width) features and the head's (patches, labels) logits."""
+        ridge = F.normalize(pool(patches).view(2, -1) - self.centre, dim=1).flatten() @ self.ridge
+        thing = thing_features(patches, logits, len(self.keep)) @ self.thing_ridge
+        return (
+            torch.cat([peak_scores(logits, len(self.keep)), ridge[:, None], thing[:, None]], 1) @ self.slopes
+            + self.intercepts
+        )
+
+    def name_things(self, coarse: Tensor) -> Tensor:
+        """In each connected thing of (labels, rows, columns) probabilities, the strongest class takes its rivals."""
+        if not len(self.rivals):
+            return coarse
+        thing = (coarse[None, :1] < BACKDROP).float()
+        ids = thing * torch.ones_like(thing).flatten().cumsum(0).view_as(thing)
+        for _ in range(SWEEPS):
+            ids = F.max_pool2d(ids, 3, 1, 1) * thing
+        own, classes = F.max_pool2d(ids, 3, 1, 1).flatten().long(), coarse[1:].flatten(1).T
+        places = own[:, None].expand_as(classes)
+        mass = F.pad(torch.zeros_like(classes), (0, 0, 0, 1)).scatter_add(0, places, classes)[own]
+        winner = mass.argmax(1, keepdim=True)
+        lost = classes * self.rivals[winner[:, 0]] * (own > 0)[:, None]
+        named = (classes - lost).scatter_add(1, winner, lost.sum(1, keepdim=True))
+        return torch.cat([coarse[:1], named.T.reshape_as(coarse[1:])])
