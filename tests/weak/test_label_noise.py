@@ -45,3 +45,12 @@ def test_tags_are_weighed_by_bayes_rule_and_decisions_stand():
     odds, tags = torch.tensor([0, 0, 50.0, -50]), torch.tensor([1, 0, DENIED, CONFIRMED])
     posterior = weigh_tags(odds, tags, torch.tensor(0.8), torch.tensor(0.1))
     assert posterior.tolist() == pytest.approx([0.8 / 0.9, 0.2 / 1.1, 0, 1])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clean_tags_stand_where_two_classes_can_barely_be_told_apart(seed):
+    torch.manual_seed(seed)
+    tags = torch.eye(3)[torch.randint(3, (200,))][:, 1:]
+    which = tags[:, :1] - tags[:, 1:] + torch.randn(200, 1)
+    scores = tags.sum(1, keepdim=True) * (2 + torch.cat([which, -which], 1)) + 0.5 * torch.randn(200, 2)
+    assert torch.equal(fit_noise(scores[..., None], tags.to(torch.int8)).posterior > 0.5, tags > 0)

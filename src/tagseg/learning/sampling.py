@@ -8,7 +8,7 @@ from tagseg.types import Array
 def balanced_rows(tags: Array, limit: int, seed: int) -> Array:
     """At most `limit` sorted rows of (photos, classes) tags. Rare classes keep all their photos, common ones a share.
 
-    Photos with no tag count as one more class.
+    Photos with no tag count as one more class. Each class keeps a photo, even if that passes the limit.
     """
     if len(tags) <= limit:
         return np.arange(len(tags))
@@ -17,4 +17,4 @@ def balanced_rows(tags: Array, limit: int, seed: int) -> Array:
     for column in (*tags.T, tags.max(1) <= 0):
         members = order[column[order] > 0]
         turn[members] = np.minimum(turn[members], np.arange(len(members)))
-    return np.sort(order[np.argsort(turn[order], kind="stable")[:limit]])
+    return np.sort(order[np.argsort(turn[order], kind="stable")[: max(limit, (turn == 0).sum())]])

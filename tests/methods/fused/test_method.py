@@ -190,6 +190,14 @@ def test_a_tiny_set_gives_masks_and_a_warning(tmp_path, caplog, contents, backgr
     assert warning in caplog.text
 
 
+def test_more_classes_than_photos_to_learn_from_are_all_kept(tmp_path):
+    write_set(tmp_path, [[1], [2]] * 4)
+    table = write_table(tmp_path / "tags.csv", [(f"{k}.png", name) for k, name in enumerate("abcdefgh")])
+    model = fit(table, settings=TINY | {"photos": 3, "zoom": 0})
+    assert model.stage().facts["photos"] == 8
+    assert all(np.isfinite(weights).all() for weights in model.stage().weights.values())
+
+
 def test_odd_photos_are_masked_and_bad_ones_named(tmp_path):
     table, sizes = write_set(tmp_path, [[1], [2]] * 3), {"2.png": (1, 1), "3.png": (4000, 20)}
     (tmp_path / "0.png").unlink()

@@ -18,6 +18,8 @@ from tagseg.weak.extent import THRESHOLDS, above, best_threshold, separation
 MASKS_A_CLASS = 20
 TEMPERATURE = 0.04
 """Of the softmax over the cues' IoUs."""
+LEAST_WEIGHT = 0.02
+"""What a cue starts from if the tags have ruled it out."""
 DOUBT = 1.0
 """The masks that the tags' own choice is worth."""
 OUTLINE_SHARES = torch.tensor([0.0, 0.3, 0.6, 0.9])
@@ -43,8 +45,9 @@ def calibrate_consensus(features: Features, consensus: Consensus, posterior: Ten
             [torch.stack([_ious(m, true, known) for m in ms]) for ms, true in zip(maps, shares.T, strict=True)]
         )
 
-    best = (class_means(in_threads(cue_ious, chosen), own, len(count)).amax(2) / TEMPERATURE).softmax(1)
-    teacher = Teacher(features, replace(consensus, weights=consensus.weights.lerp(best.T, trust)), posterior)
+    fits = class_means(in_threads(cue_ious, chosen), own, len(count)).amax(2).T
+    weights = ((consensus.weights + LEAST_WEIGHT).log() + trust * fits / TEMPERATURE).softmax(0)
+    teacher = Teacher(features, replace(consensus, weights=weights.where(count > 0, consensus.weights)), posterior)
 
     def mask_ious(index: int) -> Tensor:
         """(own classes, outline shares, expected thresholds)."""

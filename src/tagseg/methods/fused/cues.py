@@ -79,7 +79,7 @@ def own_classes(present: Tensor, photos: list[int]) -> dict[int, Tensor]:
 def learn_cues(features: Features, posterior: Tensor, *, steps: int) -> Cues:
     """From (photos, classes) probabilities of presence."""
     bank, present, job, count = features.bank, posterior > 0.5, features.job, posterior.shape[1]
-    limit = min(max(PHOTOS_A_CLASS * count, LEAST_PHOTOS), max(MOST_PHOTOS, count))
+    limit = min(max(PHOTOS_A_CLASS * count, LEAST_PHOTOS), MOST_PHOTOS)
     sample = balanced_rows(present.numpy(), limit, job.seed).tolist()
     own, regression = own_classes(present, sample), Regression(bank, sample, background=job.background)
     starts = _starts(bank, present, own, _cam(bank, posterior, steps), job.seed)
