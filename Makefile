@@ -1,8 +1,10 @@
 # Each target sets up what it needs in .venv.
-PYTHON ?= python3
-# The torch that tagseg is developed with. To use a build of your own, install it in .venv and pass TORCH=torch.
-TORCH ?= torch==2.13.0
-BIN := .venv/bin
+PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+# The torch that CI tests with, where it has wheels. To use a build of your own, install it in .venv and pass TORCH=torch.
+TORCH ?= torch==2.13.0; sys_platform == 'linux' and python_version < '3.15'
+# Only the modules in use get compiled, and each of them once.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
@@ -18,13 +20,13 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-$(BIN)/pip:
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml | $(BIN)/pip
+.venv/.installed: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/pip install --no-compile "$(TORCH)" -e .
 	touch $@
 
-.venv/.installed-dev: pyproject.toml | $(BIN)/pip
+.venv/.installed-dev: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/pip install --no-compile "$(TORCH)" -e ".[dev,ray]"
 	touch $@ .venv/.installed

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import huggingface_hub
 import numpy as np
+import onnx.parser
 import pytest
 import torch
 from torch import nn
@@ -75,6 +76,8 @@ def test_a_network_has_run_once_and_alone_before_threads_get_it(monkeypatch, tmp
         start.wait()
         compile_network(key, nn.ReLU, {"x": torch.ones(2)}, {}, Runtime.choose("cpu"))
 
+    relu = onnx.parser.parse_model('<ir_version: 9, opset_import: ["": 20]> g (float[2] x) => (float[2] y) {y=Relu(x)}')
+    monkeypatch.setattr(runtime, "to_onnx", lambda _, path, *args, **options: onnx.save(relu, path))
     monkeypatch.setattr(runtime, "_openvino_network", watched)
     monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda *_: tmp_path)
     with ThreadPoolExecutor(3) as pool:

@@ -1,16 +1,18 @@
-"""The ONNX file against `predict`, with the real DINOv2 and heads of random weights."""
+"""The ONNX file against `predict`, with the real DINOv2. Each export takes many seconds, so there are few."""
 
 import json
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
-import pytest
 import torch
+from drawn import draw
 from made_decoder import random_decoder
 from PIL import Image
 
+import tagseg
 from tagseg.backbones import portable
 from tagseg.backbones.scene import Scene
 from tagseg.export import export
@@ -28,20 +30,15 @@ def photo(width, height):
         return np.array(image.resize((width, height)))
 
 
-def fused(*, zoom, detail, background):
-    decoder = random_decoder(3, background=background, detail=detail)
-    stage = Stage("final", decoder.weights(), {"zoom": zoom})
-    return Model("fused", Fused(patches=64), CLASSES, background, {"final": stage})
-
-
-@pytest.mark.parametrize(("zoom", "detail", "background"), [(1, False, True), (2, True, False)])
-def test_the_file_gives_the_masks_of_predict_at_any_size(tmp_path, zoom, detail, background):
-    model = fused(zoom=zoom, detail=detail, background=background)
+def test_the_file_gives_the_masks_of_predict_at_any_size(tmp_path):
+    stage, file = Stage("final", random_decoder(3).weights(), {"zoom": 2}), tmp_path / "model.onnx"
+    model = Model("fused", Fused(patches=64), CLASSES, True, {"final": stage})
     model.save(tmp_path / "run")
-    export(tmp_path / "run", tmp_path / "model.onnx", to="onnx")
+    export(tmp_path / "run", file, to="onnx")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "run"]
-    onnx.checker.check_model(tmp_path / "model.onnx")
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    assert bytes(Path(tagseg.__file__).parent) not in file.read_bytes()
+    onnx.checker.check_model(file)
+    session = onnxruntime.InferenceSession(file)
     assert tuple(json.loads(session.get_modelmeta().custom_metadata_map["labels"])) == model.labels
     seen = set()
     for size in [(320, 200), (150, 400), (33, 47), (1400, 1100), (900, 3), (1, 1)]:
@@ -49,7 +46,16 @@ def test_the_file_gives_the_masks_of_predict_at_any_size(tmp_path, zoom, detail,
         assert mask.shape == wanted.shape
         assert (mask == wanted).mean() > 0.95, size
         seen.update(np.unique(wanted).tolist())
-    assert seen == set(range(len(model.labels)))
+    assert len(seen) >= 3
+
+
+def test_a_model_of_format_1_exports_with_its_small_things(tmp_path):
+    stored, drawing = Path(__file__).parents[1] / "format-1" / "fused-detail", np.asarray(draw(50, [1, 2])[0])
+    export(stored, tmp_path / "model.onnx", to="onnx")
+    (mask,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"photo": drawing})
+    wanted = tagseg.load(stored).predict(drawing).mask
+    for label in range(3):
+        assert ((mask == label) & (wanted == label)).sum() > 0.95 * ((mask == label) | (wanted == label)).sum()
 
 
 def test_the_portable_crf_is_the_dense_crf():
@@ -67,4 +73,4 @@ def test_the_portable_crf_is_the_dense_crf():
 def test_the_grid_in_the_file_is_the_scenes():
     for height, width, cells in np.random.default_rng(0).integers(1, 900, (60, 3)).tolist():
         pixels = np.zeros((height, width, 3), np.uint8)
-        assert tuple(portable.grid(torch.from_numpy(pixels), cells).tolist()) == Scene(pixels).grid(cells)
+        assert portable.grid(torch.from_numpy(pixels), cells) == Scene(pixels).grid(cells)

@@ -1,57 +1,46 @@
-"""What `Scene` and Pillow do for a photo, as operations that trace to ONNX for photos of any size."""
+"""What `Scene` and Pillow do for a photo, as operations that export to ONNX for photos of any size."""
 
-from typing import Any
+from typing import TypeAlias
 
 import torch
-from torch import Tensor, nn
+import torch.nn.functional as F
+from torch import Tensor
 
-from tagseg.backbones.dino import stored_positions
-
-
-def sides(photo: Tensor) -> Tensor:
-    """(2,) the height and width. Unlike `shape`, it is a tensor whether or not it is being traced."""
-    return torch._shape_as_tensor(photo)[:2]
+Size: TypeAlias = tuple[int, int]
+"""A height and a width. While a graph is exported, they are symbols."""
 
 
-def grid(photo: Tensor, cells: int | Tensor) -> Tensor:
-    """(2,) `Scene.grid` for a (height, width, 3) photo."""
-    size = sides(photo).double()
-    return (cells * size / size.flip(0)).sqrt().round().long().clamp(min=1).minimum(torch.as_tensor(cells))
+def sides(maps: Tensor) -> Tensor:
+    """(2,) the first two lengths, as float64."""
+    return torch.stack([torch.scalar_tensor(length, dtype=torch.int64) for length in maps.shape[:2]]).double()
 
 
-def pixels(photo: Tensor, size: Tensor) -> Tensor:
-    """`Scene.pixels` at a (2,) height and width, as floats."""
-    return _Bicubic.apply(photo.permute(2, 0, 1)[None].float(), size)[0].permute(1, 2, 0).round().clamp(0, 255)
+def rounded(size: Tensor) -> Size:
+    """From (2,) floats, and at least 1 by 1."""
+    height, width = size.round().long().clamp(min=1).tolist()
+    for length in (height, width):
+        torch._check(length >= 1)
+    return height, width
 
 
-def enlarged(maps: Tensor, size: Tensor) -> Tensor:
-    """(maps, rows, columns) at a (2,) height and width, bilinearly."""
-    traced: Any = size.unbind()  # Python's numbers would become constants of the graph.
-    return nn.functional.interpolate(maps[None], traced, mode="bilinear")[0]
+def grid(photo: Tensor, cells: int | Tensor) -> Size:
+    """`Scene.grid` for a (height, width, 3) photo."""
+    size = sides(photo)
+    return rounded((cells * size / size.flip(0)).sqrt().clamp(max=cells))
 
 
-class PositionEmbedding(nn.Module):
-    """DINOv2's `positions`, for a (2,) grid."""
-
-    def __init__(self, size: str) -> None:
-        super().__init__()
-        self.stored = nn.Buffer(stored_positions(size).contiguous())
-
-    def forward(self, grid: Tensor) -> Tensor:
-        return _Bicubic.apply(self.stored, grid).flatten(2).transpose(1, 2)
+def pixels(photo: Tensor, size: Size, times: int = 1) -> Tensor:
+    """`Scene.pixels` at so many times `size`, as floats."""
+    x = photo.permute(2, 0, 1)[None].float()
+    x = F.interpolate(x, [length * times for length in size], mode="bicubic", antialias=True)
+    return x[0].permute(1, 2, 0).round().clamp(0, 255)
 
 
-class _Bicubic(torch.autograd.Function):
-    """Pillow's bicubic filter on (batch, channels, height, width). ONNX has it, but torch's exporter does not know."""
+def enlarged(maps: Tensor, size: Size) -> Tensor:
+    """(maps, rows, columns) at another size, bilinearly."""
+    return F.interpolate(maps[None], size, mode="bilinear")[0]
 
-    @staticmethod
-    def forward(_: Any, x: Tensor, size: Tensor) -> Tensor:
-        return nn.functional.interpolate(x, size.tolist(), mode="bicubic", antialias=True)
 
-    @staticmethod
-    def symbolic(graph: Any, x: Any, size: Any) -> Any:
-        unused = graph.op("prim::Constant").setType(torch.OptionalType.ofTensor())
-        kept = graph.op("Gather", graph.op("Shape", x), graph.op("Constant", value_t=torch.tensor([0, 1])))
-        shape = graph.op("Concat", kept, size, axis_i=0)
-        options = {"mode_s": "cubic", "cubic_coeff_a_f": -0.5, "antialias_i": 1, "exclude_outside_i": 1}
-        return graph.op("Resize", x, unused, unused, shape, **options).setType(x.type().with_sizes([None] * 4))
+def positions(stored: Tensor, grid: Size) -> Tensor:
+    """DINOv2's `positions`, from its `stored_positions`."""
+    return F.interpolate(stored, grid, mode="bicubic", antialias=True).flatten(2).transpose(1, 2)

@@ -6,7 +6,6 @@ import gc
 import os
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -16,6 +15,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor, nn
 
+from tagseg.backbones.graph import to_onnx
 from tagseg.errors import TagsegError
 from tagseg.io.atomic import new_file
 from tagseg.parallel.threads import CORES, F, once
@@ -25,6 +25,8 @@ Network: TypeAlias = Callable[..., list[Array]]
 """Arrays in, float32 arrays out. Safe to call from several threads."""
 
 DEVICES = "auto", "cpu", "cuda", "mps"
+OPSET = 20
+"""The first with GELU as one operation."""
 
 _LOADERS: list[Any] = []
 _COMPILING = threading.Lock()
@@ -90,28 +92,6 @@ def release() -> None:
     gc.collect()
 
 
-def to_onnx(
-    module: nn.Module,
-    path: Path,
-    example: Mapping[str, Tensor],
-    free_axes: Mapping[str, Sequence[int]],
-    outputs: Sequence[str] | None = None,
-) -> None:
-    """Trace `module` on the named inputs. `free_axes` lists, by input or output, the axes that take any size."""
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            module.eval(),
-            tuple(example.values()),
-            str(path),
-            input_names=list(example),
-            output_names=outputs,
-            dynamic_axes={name: {axis: f"{name}_{axis}" for axis in axes} for name, axes in free_axes.items()},
-            opset_version=18,
-            dynamo=False,  # Tracing is several times faster than torch.export, and these graphs have no branches.
-        )
-
-
 def compile_network(
     key: str,
     build: Callable[[], nn.Module],
@@ -120,9 +100,10 @@ def compile_network(
     runtime: Runtime,
 ) -> Network:
     """The network that `build` makes, whose forward returns a tuple. `key` names its graph on disk."""
-    with _COMPILING:  # Neither tracing nor the lazy imports of transformers are safe in two threads.
+    with _COMPILING:  # The lazy imports of transformers are not safe in two threads.
         if runtime.device.type == "cpu":
-            network = _traced_network(key, lambda path: to_onnx(build(), path, example, free_axes), runtime)
+            options = {"opset_version": OPSET, "optimize": False}  # OpenVINO optimises the graph itself.
+            network = _stored_network(key, lambda at: to_onnx(build(), at, example, free_axes, **options), runtime)
         else:
             network = torch_network(build(), runtime)
         # Two threads that first read an OpenVINO result together deadlock, on the GIL and a C++ static's guard.
@@ -141,17 +122,17 @@ def torch_network(module: nn.Module, runtime: Runtime) -> Network:
     return run
 
 
-def _traced_network(key: str, trace: Callable[[Path], None], runtime: Runtime) -> Network:
+def _stored_network(key: str, write: Callable[[Path], None], runtime: Runtime) -> Network:
     from huggingface_hub import cached_assets_path
 
-    graph = cached_assets_path("tagseg", "graphs") / f"{key}.onnx"
+    graph = cached_assets_path("tagseg", "graphs") / f"{key}-opset{OPSET}.onnx"
     if graph.exists():
         try:
             return _openvino_network(graph, runtime)
         except RuntimeError:
-            pass  # A damaged graph is traced again.
+            pass  # A damaged graph is written again.
     with new_file(graph) as draft:
-        trace(draft)
+        write(draft)
     return _openvino_network(graph, runtime)
 
 

@@ -42,8 +42,11 @@ class _Encoder(nn.Module):
         # OpenVINO takes 20 s to fold the resizing of the position embedding, so the graph gets its result.
         backbone = self.sam.vision_encoder.backbone
         self.position_embedding = nn.Buffer(backbone._get_pos_embed((side // 4, side // 4)).detach())
-        backbone._get_pos_embed = lambda _: self.position_embedding
+        backbone._get_pos_embed = self._positions
         self.mean, self.std = nn.Buffer(torch.tensor(IMAGENET_MEAN)), nn.Buffer(torch.tensor(IMAGENET_STD))
+
+    def _positions(self, _: tuple[int, int]) -> Tensor:
+        return self.position_embedding
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
         x = (pixels.float() - self.mean) / self.std

@@ -8,8 +8,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from tagseg.backbones.portable import enlarged, sides
-from tagseg.backbones.runtime import to_onnx
+from tagseg.backbones.graph import to_onnx
+from tagseg.backbones.portable import enlarged, rounded, sides
 from tagseg.model import Model
 from tagseg.weak.prediction import DECIDED_AREA
 
@@ -28,21 +28,21 @@ class _Masker(nn.Module):
 
     def forward(self, photo: Tensor) -> Tensor:
         probabilities, live = self.segmenter(photo)
-        size = sides(photo).double()
+        size = sides(photo)
         shrink = (sides(probabilities[0]).prod().clamp(min=DECIDED_AREA) / size.prod()).sqrt().clamp(max=1)
-        decided = (size * shrink).round().long().clamp(min=1)
+        decided = rounded(size * shrink)
         mask = live.int()[enlarged(probabilities, decided).argmax(0)]
         # Each pixel takes the label under its centre.
-        for axis in (0, 1):
+        for axis, length in enumerate(sides(mask)):
             centres = torch.arange(photo.shape[axis]).double() + 0.5
-            mask = mask.index_select(axis, (centres * decided[axis] / size[axis]).long())
+            mask = mask.index_select(axis, (centres * length / size[axis]).long())
         return mask
 
 
 def write_onnx(model: Model, path: Path, *, stage: str | None = None) -> None:
     """Write a stage, by default the last, as a file that needs only an ONNX runtime."""
     masker, example = _Masker(model.segmenter(stage).portable()), torch.zeros(48, 64, 3, dtype=torch.uint8)
-    to_onnx(masker, path, {"photo": example}, {"photo": (0, 1), "mask": (0, 1)}, ["mask"])
+    to_onnx(masker, path, {"photo": example}, {"photo": (0, 1)}, opset_version=18, output_names=["mask"])
     saved = onnx.load(path, "protobuf")
     for value in (*saved.graph.input, *saved.graph.output):
         for axis, name in zip(value.type.tensor_type.shape.dim, ("height", "width"), strict=False):

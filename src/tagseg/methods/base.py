@@ -101,7 +101,7 @@ class Segmenter(Protocol):
         """Mask each scene, using its `posterior` or else its `tags` if it has any. Threads may share it."""
 
     def portable(self) -> nn.Module:
-        """`infer` without tags, as a module on the CPU that traces to ONNX for photos of any size.
+        """`infer` without tags, as a module on the CPU that exports to ONNX for photos of any size.
 
         It takes (height, width, 3) uint8 RGB, and gives the `probabilities` and `live` of `to_prediction`.
         """

@@ -11,6 +11,8 @@ SCALE = 8
 CHROMA = 3.0
 """A change of hue marks a border more surely than a change of brightness, which shadows also make."""
 TOLERANCE = 0.1
+AROUND = torch.eye(9)[torch.arange(9) != 4].view(8, 1, 3, 3)
+"""Kernels that each pick one neighbour."""
 
 
 def pamr(probabilities: Tensor, guide: Tensor) -> Tensor:
@@ -32,14 +34,29 @@ def pamr_from_half(maps: Tensor, guide: Tensor) -> Tensor:
 
 def _average(maps: Tensor, colours: Tensor, reaches: Sequence[int], rounds: int) -> Tensor:
     """Replace each value by the mean of those neighbours whose colours are closer than is usual at that pixel."""
+    if torch.compiler.is_exporting():  # Adding neighbours one by one is faster, but makes ten times the nodes.
+        stacked = _weights((_stacked_neighbours(colours, reaches) - colours.transpose(0, 1)).abs().sum(0, keepdim=True))
+        for _ in range(rounds):
+            maps = (_stacked_neighbours(maps, reaches) * stacked).sum(1)[None]
+        return maps
     distances = torch.stack([(other - colours).abs().sum(1) for other in _neighbours(colours, reaches)], 1)
-    weights = (distances / (-3e-3 - TOLERANCE * distances.mean(1, keepdim=True))).softmax(1).split(1, 1)
+    weights = _weights(distances).split(1, 1)
     for _ in range(rounds):
         first, *others = _neighbours(maps, reaches)
         maps = weights[0] * first
         for weight, other in zip(weights[1:], others, strict=True):
             maps = maps.addcmul_(weight, other)
     return maps
+
+
+def _weights(distances: Tensor) -> Tensor:
+    return (distances / (-3e-3 - TOLERANCE * distances.mean(1, keepdim=True))).softmax(1)
+
+
+def _stacked_neighbours(x: Tensor, reaches: Sequence[int]) -> Tensor:
+    """(channels, neighbours, height, width) from (1, channels, height, width)."""
+    x = x.transpose(0, 1)
+    return torch.cat([F.conv2d(F.pad(x, (r,) * 4, mode="replicate"), AROUND, dilation=r) for r in reaches], 1)
 
 
 def _neighbours(x: Tensor, reaches: Sequence[int]) -> list[Tensor]:

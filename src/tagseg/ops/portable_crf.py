@@ -1,4 +1,4 @@
-"""`dense_crf` in tensor operations that trace to ONNX. Slower than its compiled kernels, which no graph can hold."""
+"""`dense_crf` in tensor operations that export to ONNX. Slower than its compiled kernels, which no graph can hold."""
 
 import torch
 import torch.nn.functional as F
@@ -67,23 +67,23 @@ class _Lattice:
         keys = [sum(terms, first)]
         for corner in range(DIMENSIONS):
             keys.append(keys[-1] + steps[:, corner])
-        self.known, self.corners = torch.unique(torch.stack(keys, 1).flatten(), return_inverse=True)
-        self.neighbours = [(self._find(self.known + step), self._find(self.known - step)) for step in KEY_STEPS]
+        self.known, self.corners = torch.unique(torch.stack(keys, 1), return_inverse=True)
+        self.neighbours = self._find(self.known + torch.stack([KEY_STEPS, -KEY_STEPS], 1)[..., None]).unbind()
         self.weights = weights[:, :, None]
         self.weights = self.weights * self.filter(torch.ones_like(rest[:, :1])).rsqrt()[:, None]
 
     def _find(self, keys: Tensor) -> Tensor:
         """Each key's place in `known`, counted from 1; 0 if it is not there."""
         count = self.known.shape[0]
-        both, places = torch.unique(torch.cat([self.known, keys]), return_inverse=True)
-        return torch.zeros_like(both).scatter(0, places[:count], torch.arange(count) + 1)[places[count:]]
+        both, places = torch.unique(torch.cat([self.known, keys.flatten()]), return_inverse=True)
+        own, sought = places.split([count, keys.numel()])
+        return torch.zeros_like(both).scatter(0, own, torch.arange(count) + 1)[sought].view_as(keys)
 
     def filter(self, values: Tensor) -> Tensor:
         """(points, channels)."""
         spread = (self.weights * values[:, None]).flatten(0, 1)
         grid = torch.zeros(self.known.shape[0], values.shape[1])
-        grid = grid.scatter_add(0, self.corners[:, None].expand_as(spread), spread)
-        for ahead, behind in self.neighbours:
-            padded = F.pad(grid, (0, 0, 1, 0))
-            grid = grid + 0.5 * (padded[ahead] + padded[behind])
-        return (self.weights.transpose(1, 2) @ grid[self.corners.reshape(-1, CORNERS)])[:, 0]
+        grid = grid.scatter_add(0, self.corners.reshape(-1, 1).expand_as(spread), spread)
+        for pair in self.neighbours:
+            grid = grid + 0.5 * F.pad(grid, (0, 0, 1, 0))[pair].sum(0)
+        return (self.weights.transpose(1, 2) @ grid[self.corners])[:, 0]

@@ -28,7 +28,7 @@ def constrain(logits: Tensor, presence: Tensor) -> Tensor:
     `presence` is (classes,) from 0 to 1; a background, if `logits` has one, is always allowed. With presence 0 or 1
     this is STC's Eq. 5 and 6. A photo with no background and no class allowed keeps its logits' order.
     """
-    return logits + F.pad(presence.float().clamp(1e-20, 1).log(), (logits.shape[-1] - presence.shape[-1], 0))
+    return logits + F.pad(presence.float().clamp(1e-20, 1.0).log(), (logits.shape[-1] - presence.shape[-1], 0))
 
 
 def expected_iou(probabilities: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from PIL import Image
 from torch import nn
 
 from tagseg.backbones import vgg
-from tagseg.backbones.runtime import to_onnx
+from tagseg.backbones.graph import to_onnx
 from tagseg.backbones.scene import Scene
 from tagseg.errors import TagsegError
 from tagseg.learning.trainer import seeded

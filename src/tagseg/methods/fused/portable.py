@@ -5,7 +5,7 @@ from copy import deepcopy
 from torch import Tensor, nn
 
 from tagseg.backbones import portable
-from tagseg.backbones.dino import PATCH, Dino, DinoNetwork, from_tiles, to_tiles
+from tagseg.backbones.dino import PATCH, Dino, DinoNetwork, from_tiles, stored_positions, to_tiles
 from tagseg.methods.fused.decoder import Decoder
 from tagseg.ops.pamr import SCALE
 
@@ -16,13 +16,12 @@ class PortableFused(nn.Module):
     def __init__(self, encoder: Dino, decoder: Decoder) -> None:
         super().__init__()
         self.encoder, self.decoder = encoder, deepcopy(decoder).cpu()
-        self.network, self.positions = DinoNetwork(encoder.size), portable.PositionEmbedding(encoder.size)
+        self.network, self.stored = DinoNetwork(encoder.size), nn.Buffer(stored_positions(encoder.size).contiguous())
 
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
         zoom, tile = self.encoder.zoom, portable.grid(photo, self.encoder.patches)
-        picture = portable.pixels(photo, tile * zoom * PATCH)
-        last, _, _, middle = self.network(to_tiles(picture, zoom), self.positions(tile))
-        rows, columns = (side // PATCH // zoom for side in picture.shape[:2])
-        reading = self.decoder.read(*(from_tiles(x, zoom, rows, columns) for x in (last, middle)))
-        guide, pixels = (portable.pixels(photo, tile * zoom * k) for k in (SCALE, self.decoder.painter.pixels_a_patch))
+        picture = portable.pixels(photo, tile, zoom * PATCH)
+        last, _, _, middle = self.network(to_tiles(picture, zoom), portable.positions(self.stored, tile))
+        reading = self.decoder.read(*(from_tiles(x, zoom, *tile) for x in (last, middle)))
+        guide, pixels = (portable.pixels(photo, tile, zoom * k) for k in (SCALE, self.decoder.painter.pixels_a_patch))
         return self.decoder.draw(reading.logits, reading.odds.sigmoid(), guide, pixels)

@@ -10,7 +10,16 @@ import torch
 from torch import Tensor, nn
 
 from tagseg.backbones import portable, vgg
-from tagseg.backbones.dino import EXTRA_TOKENS, IMAGENET_MEAN, IMAGENET_STD, PATCH, Dino, DinoNetwork, compile_dino
+from tagseg.backbones.dino import (
+    EXTRA_TOKENS,
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    PATCH,
+    Dino,
+    DinoNetwork,
+    compile_dino,
+    stored_positions,
+)
 from tagseg.backbones.runtime import Network, Runtime, loaded_once
 from tagseg.backbones.scene import Scene, by_shape, encode, quantise
 from tagseg.backbones.weights import DINO
@@ -48,7 +57,7 @@ class Dcnn(nn.Module):
         raise NotImplementedError
 
     def frozen_layers(self) -> nn.Module:
-        """`prepare_photos` for one (height, width, 3) photo, as a module that can be traced."""
+        """`prepare_photos` for one (height, width, 3) photo, as a module that exports to ONNX."""
         raise NotImplementedError
 
     def posteriors(self, scenes: Sequence[Scene]) -> list[Tensor]:
@@ -131,12 +140,12 @@ class DinoDcnn(Dcnn):
 class _Tokens(nn.Module):
     def __init__(self, blocks: int) -> None:
         super().__init__()
-        self.early, self.positions = EarlyBlocks(blocks), portable.PositionEmbedding(ENCODER.size)
+        self.early, self.stored = EarlyBlocks(blocks), nn.Buffer(stored_positions(ENCODER.size).contiguous())
 
     def forward(self, photo: Tensor) -> tuple[Tensor, tuple[int, ...]]:
         grid = portable.grid(photo, ENCODER.patches)
-        pixels = portable.pixels(photo, grid * PATCH)
-        return self.early(pixels[None], self.positions(grid))[0], pixels.shape[:2]
+        pixels = portable.pixels(photo, grid, PATCH)
+        return self.early(pixels[None], portable.positions(self.stored, grid))[0], pixels.shape[:2]
 
 
 class LargeFov(Dcnn):
@@ -182,8 +191,9 @@ class _Scaled(nn.Module):
         self.side = side
 
     def forward(self, photo: Tensor) -> tuple[Tensor, tuple[int, ...]]:
-        size = portable.sides(photo).double()
-        pixels = portable.pixels(photo, (size * self.side / size.min()).round().long().clamp(max=LONGEST * self.side))
+        size = portable.sides(photo)
+        scaled = (size * self.side / size.min()).clamp(max=LONGEST * self.side)
+        pixels = portable.pixels(photo, portable.rounded(scaled))
         return pixels[None], pixels.shape[:2]
 
 

@@ -108,6 +108,8 @@ class _Portable(nn.Module):
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.network(*self.frozen(photo))[0]
         live, shape = _live(logits), portable.grid(photo, portable.sides(photo).prod().clamp(max=CRF_AREA))
+        torch._check(live.shape[0] >= 1)
         probabilities = portable.enlarged(logits[live], shape).softmax(0)
-        options = _crf_options(self.settings, shape.prod().float().sqrt())
-        return portable_crf(portable.pixels(photo, shape), probabilities, **options), live
+        pixels = portable.pixels(photo, shape)
+        options = _crf_options(self.settings, portable.sides(pixels).prod().float().sqrt())
+        return portable_crf(pixels, probabilities, **options), live
