@@ -25,6 +25,7 @@ def random_decoder(classes, *, background=True, detail=False):
         intercepts=torch.zeros(classes),
         keep=torch.ones(classes),
         add=torch.zeros(classes),
+        lift=torch.tensor(8.0),
         rivals=(torch.arange(classes)[:, None] + torch.arange(classes) == 1)[: classes * background],
     )
     judge = Judge(

@@ -30,6 +30,7 @@ def _to_decoder_parts(weights: Arrays) -> None:
         "standardiser.middle_mean": (0,),
         "standardiser.projection": (0, 0),
         "presence.thing_ridge": (width, classes),
+        "presence.lift": (),
         "judge.witnesses": (classes, width),
         "judge.examples": (1, width),
     }

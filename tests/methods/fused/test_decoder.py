@@ -19,6 +19,13 @@ def test_one_connected_thing_gets_one_of_two_rival_names():
     assert torch.equal(named.sum(0), torch.ones(3, 11))
 
 
+@pytest.mark.parametrize(("presence", "painted"), [(0.9, [1]), (0.2, [])])
+def test_a_faint_class_shows_on_its_best_patch_if_it_is_there(presence, painted):
+    logits = torch.tensor([[[0.0, -12], [0, -4], [0, -12]]])
+    shown = random_decoder(1).presence.show(logits, torch.tensor([presence]))
+    assert shown.argmax(2)[0].nonzero()[:, 0].tolist() == painted
+
+
 def test_an_untrained_painter_gives_what_pamr_does():
     torch.manual_seed(0)
     coarse, guide = torch.randn(3, 4, 5).softmax(0), torch.randint(256, (32, 40, 3))

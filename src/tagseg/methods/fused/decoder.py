@@ -12,7 +12,6 @@ from tagseg.methods.fused.painter import Painter
 from tagseg.methods.fused.presence import Presence
 from tagseg.methods.fused.quality import Judge
 from tagseg.types import Arrays
-from tagseg.weak.prediction import constrain
 
 
 class Reading(NamedTuple):
@@ -59,5 +58,5 @@ class Decoder(nn.Module):
 
     def draw(self, logits: Tensor, presence: Tensor, guide: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Probabilities (live, 8 rows, 8 columns) and the live labels, from pixels at 8 and the painter's a patch."""
-        coarse = constrain(logits, presence).softmax(2).permute(2, 0, 1)
+        coarse = self.presence.show(logits, presence).softmax(2).permute(2, 0, 1)
         return self.painter(self.presence.name_things(coarse), guide, pixels)

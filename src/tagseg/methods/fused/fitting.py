@@ -24,7 +24,7 @@ from tagseg.methods.fused.quality import Judge
 from tagseg.methods.fused.scale import choose_zoom
 from tagseg.methods.fused.segmenter import FusedSegmenter
 from tagseg.methods.fused.settings import FusedSettings
-from tagseg.methods.fused.students import TrainingSet, cross_fit, learn_head, learn_painter
+from tagseg.methods.fused.students import LabelledPhotos, cross_fit, learn_head, learn_painter
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
 from tagseg.weak.crossfit import halves
@@ -39,7 +39,7 @@ LEAST_MASKS, MOST_HELD_OUT = 4, 200
 @dataclass(frozen=True, eq=False)
 class Learned:
     consensus: Consensus
-    examples: TrainingSet
+    examples: LabelledPhotos
     decoder: Decoder
 
 
@@ -83,12 +83,12 @@ def learn(
     consensus, steps = calibrate_consensus(features, consensus, noise.posterior), head_steps(features, settings)
     labels = pseudo_labels(Teacher(features, consensus, noise.posterior), held_out)
     for later in range(1, max(settings.rounds, 2)):
-        crossed = cross_fit(TrainingSet(features, labels, noise.posterior), hidden=settings.hidden, steps=steps // 4)
+        crossed = cross_fit(LabelledPhotos(features, labels, noise.posterior), hidden=settings.hidden, steps=steps // 4)
         noise = weigh_tags(features, torch.cat([features.tag_scores, crossed.peaks[..., :2]], 2), settings, noise)
         if later < settings.rounds:
             labels = pseudo_labels(Teacher(features, consensus, noise.posterior, crossed.heads), held_out)
     release()
-    examples = TrainingSet(features, labels, noise.posterior)
+    examples = LabelledPhotos(features, labels, noise.posterior)
     head = learn_head(examples, hidden=settings.hidden, steps=steps)
     decoder = Decoder(
         features.bank.standardiser,

@@ -12,12 +12,12 @@ from tagseg.methods.fused.bank import Bank
 
 LABELS_A_PATCH = 3
 BATCH = 2048
-DROPOUT = 0.2
+DROPOUT = 0.3
 BALANCE = 0.3
 """A label is drawn in proportion to its area to the power 1 − this."""
 ROBUSTNESS = 0.7
 """The exponent of the generalised cross-entropy, which gives up on labels that it finds very unlikely."""
-ABSENCE = 5.0
+ABSENCE = 3.0
 """How far absent classes' logits are lowered in training, so that the head learns where a present class is."""
 PEAKS = 6, 1, 48
 

@@ -10,6 +10,7 @@ from tagseg.methods.fused.head import peak_scores
 from tagseg.methods.fused.tensors import Tensors
 from tagseg.weak.crossfit import held_out_ridge, ridge_weights
 from tagseg.weak.label_noise import NoiseFit, calibrate
+from tagseg.weak.prediction import constrain
 
 EXPECTED_TOGETHER = 8
 """Two classes are rivals if chance would have put them in this many photos together, and none has both."""
@@ -17,6 +18,8 @@ BACKDROP = 0.8
 """A patch that is less likely the background is part of a thing."""
 SWEEPS = 24
 """How many patches a name travels along a thing."""
+LIFT, LEAD = 8.0, 3.0
+"""A class that is there is raised, by at most the first, until its best patch has log-odds of the second."""
 THING_GAIN = 3.0
 """The length of `thing_features`. They show little but the class, so the ridge need not hold them back as much."""
 
@@ -35,6 +38,8 @@ class Presence(Tensors):
     intercepts: Tensor
     keep: Tensor
     add: Tensor
+    lift: Tensor
+    """See `show`."""
     rivals: Tensor
     """(classes, classes) bools, or empty if there are none: names that a thing has one of, as with class folders."""
 
@@ -58,6 +63,7 @@ class Presence(Tensors):
             intercepts=intercepts - slopes[-1] * things.mean(0) @ thing_ridge,
             keep=noise.keep,
             add=noise.add,
+            lift=torch.tensor(LIFT),
             rivals=rivals if rivals.any() and features.job.background else rivals[:0],
         )
 
@@ -69,6 +75,17 @@ class Presence(Tensors):
             torch.cat([peak_scores(logits, len(self.keep)), ridge[:, None], thing[:, None]], 1) @ self.slopes
             + self.intercepts
         )
+
+    def show(self, logits: Tensor, presence: Tensor) -> Tensor:
+        """(rows, columns, labels) logits, constrained by (classes,) probabilities of presence.
+
+        The head puts a faint or unusual example's patches in the right order, but all too low. So a class that is
+        about as likely there as not is raised until it shows.
+        """
+        logits = constrain(logits, presence)
+        peaks = logits.softmax(2).flatten(0, 1).amax(0)[-len(presence) :].clamp(1e-6, 1 - 1e-6)
+        short = (LEAD - (peaks / (1 - peaks)).log()).relu().minimum(self.lift)
+        return logits + F.pad(short * (4 * presence - 1).clamp(0.0, 1.0), (logits.shape[2] - len(presence), 0))
 
     def name_things(self, coarse: Tensor) -> Tensor:
         """In each connected thing of (labels, rows, columns) probabilities, the strongest class takes its rivals."""

@@ -36,7 +36,7 @@ class CrossFit:
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingSet:
+class LabelledPhotos:
     features: Features
     labels: Sequence[PseudoLabel]
     posterior: Tensor
@@ -52,7 +52,7 @@ class TrainingSet:
         return torch.where(masked, weights * boost.clamp(min=1), weights)
 
 
-def learn_head(examples: TrainingSet, *, hidden: int, steps: int, taught: Tensor | float = 1.0) -> Head:
+def learn_head(examples: LabelledPhotos, *, hidden: int, steps: int, taught: Tensor | float = 1.0) -> Head:
     """`taught` is (photos,) bools, to leave some out."""
     features, weights = examples.features, examples.weights * taught + 1e-9
     count = len(features.job.labels)
@@ -61,7 +61,7 @@ def learn_head(examples: TrainingSet, *, hidden: int, steps: int, taught: Tensor
     )
 
 
-def cross_fit(examples: TrainingSet, *, hidden: int, steps: int) -> CrossFit:
+def cross_fit(examples: LabelledPhotos, *, hidden: int, steps: int) -> CrossFit:
     features, present = examples.features, examples.posterior > 0.5
     side = halves(features.groups, present.float())
     heads = [learn_head(examples, hidden=hidden, steps=steps, taught=taught) for taught in (side, ~side)]
@@ -81,7 +81,7 @@ def cross_fit(examples: TrainingSet, *, hidden: int, steps: int) -> CrossFit:
     return CrossFit(heads, peaks, things, (hits + 1) / (said + wanted - hits + 2))
 
 
-def learn_painter(examples: TrainingSet, head: Head, *, steps: int) -> Painter:
+def learn_painter(examples: LabelledPhotos, head: Head, *, steps: int) -> Painter:
     features, bank = examples.features, examples.features.bank
     truths = {index: label.pixels for index, label in enumerate(examples.labels) if label.pixels is not None}
     drawn = sorted(truths, key=lambda index: index not in features.masks)[:PAINTED_PHOTOS]
