@@ -91,19 +91,16 @@ class Sam:
     """Encodes a photo squeezed to a square. A `side` that is a multiple of 224 fills the attention windows exactly."""
 
     side: int = 448
-    zoom: int = 1
-    window: tuple[int, int] = (0, 0)
-    """With `zoom`, only a window 1 / zoom of the photo's size is seen: its row and column, in half windows."""
 
     @property
     def key(self) -> str:
-        return f"{SAM.key}-{self.side}" + f"x{self.zoom}-{self.window[0]}-{self.window[1]}" * (self.zoom > 1)
+        return f"{SAM.key}-{self.side}"
 
     def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
         results: list[Arrays] = [{} for _ in scenes]
-        side, (top, left) = self.side, (steps * self.side // 2 for steps in self.window)
-        pictures = (scene.pixels(side * self.zoom, side * self.zoom) for scene in scenes)
-        maps = _encoder(side, scenes[0].runtime)(np.stack([x[top : top + side, left : left + side] for x in pictures]))
+        maps = _encoder(self.side, scenes[0].runtime)(
+            np.stack([scene.pixels(self.side, self.side) for scene in scenes])
+        )
         for name, batch in zip(LEVELS, maps, strict=True):
             for features, values in zip(results, batch, strict=True):
                 features[name], features[f"{name}_step"] = quantise(values)

@@ -22,8 +22,6 @@ from tagseg.weak.affinity import Affinity, stretch
 
 BORDER_PENALTY = 0.7
 SHARPNESS = 10.0
-STUFF, THING = 0.85, 1.15
-"""A class whose `salience` is below the first is stuff. From the second, saliency gates it fully."""
 
 
 def affinity(features: Arrays, runtime: Runtime) -> Affinity:
@@ -46,9 +44,14 @@ def salience(cams: Tensor, salient: Tensor, sizes: Tensor | None = None) -> Tens
     return within / ((salient * F.normalize(sizes, 1, dim=-1)).sum(-1, keepdim=True) + 1e-12)
 
 
-def confine(cams: Tensor, salient: Tensor, saliences: Tensor) -> Tensor:
-    """Stuff or thing: CAMs lowered outside what is salient, as far as the (classes,) `saliences` mark things."""
-    return cams * stretch(salient)[..., None] ** (((saliences - STUFF) / (THING - STUFF)).clamp(0, 1) / 2)
+def thingness(saliences: Tensor, stuff: float, thing: float) -> Tensor:
+    """Stuff or thing: from 0 at a `salience` of `stuff`, to 1 at that of `thing`."""
+    return ((saliences - stuff) / (thing - stuff)).clamp(0, 1)
+
+
+def confine(cams: Tensor, salient: Tensor, things: Tensor) -> Tensor:
+    """CAMs lowered outside what is salient, as far as each class's `thingness` goes."""
+    return cams * stretch(salient)[..., None] ** (things / 2)
 
 
 def saliency(features: Arrays, spread: Affinity) -> Tensor:

@@ -8,10 +8,12 @@ from tagseg.backbones.runtime import Runtime
 from tagseg.methods.crf.sample import RegionSample
 from tagseg.weak.affinity import Affinity
 from tagseg.weak.mil import InstanceClassifier, fit_mil
-from tagseg.weak.saliency import confine, salience
+from tagseg.weak.saliency import confine, salience, thingness
 
 TOP_SHARES = (0.045, 0.28)
 """Two classifiers explain the tags with these shares of a photo's regions: one finds small things, and one extent."""
+STUFF, THING = 0.85, 1.15
+"""A class whose `salience` is below the first is stuff. From the second, saliency gates it fully."""
 FAINT = 0.75
 """A CAM is measured against its peak in the photo, or this share of the class's usual peak if that is more."""
 
@@ -29,7 +31,8 @@ def seed_labels(sample: RegionSample, presence: Tensor, runtime: Runtime, *, bac
         x, areas = sample.regions[rows].float(), sample.areas[rows]
         affinity = Affinity(x[..., : sample.width], areas)
         salient = (affinity @ (affinity @ sample.saliency[rows, :, None]))[..., 0]
-        return confine((affinity @ classifier(x)).relu(), salient, saliences) * (areas > 0)[..., None], salient
+        things = thingness(saliences, STUFF, THING)
+        return confine((affinity @ classifier(x)).relu(), salient, things) * (areas > 0)[..., None], salient
 
     def mean(by_chunk: list[Tensor]) -> Tensor:
         return (torch.cat(by_chunk) * F.normalize(presence, 1, dim=0)).sum(0)

@@ -79,7 +79,9 @@ def find_consensus(features: Features, cues: Cues, noise: NoiseFit) -> Consensus
     stuff = cues.things < 0.25
     # Where the tags name the surroundings too, little of a photo is left for the background.
     surrounded = float(present[:, stuff].any(1).sum() / present.any(1).sum()) if features.job.background else 1
-    return Consensus(cues, weights, stuff, LEVEL * (1 - 0.6 * surrounded), borders, torch.full((count,), OUTLINE_SHARE))
+    # SAM sees the whole photo at one size, which is too coarse for what needs tiles.
+    shares = torch.full((count,), OUTLINE_SHARE / features.encoder.zoom)
+    return Consensus(cues, weights, stuff, LEVEL * (1 - 0.6 * surrounded), borders, shares)
 
 
 def _skill(bank: Bank, cues: Cues, present: Tensor) -> Tensor:

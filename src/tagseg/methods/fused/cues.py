@@ -18,7 +18,7 @@ from tagseg.parallel.threads import in_threads
 from tagseg.weak.affinity import stretch
 from tagseg.weak.farness import Memory, oddness, principal_axes
 from tagseg.weak.mil import InstanceClassifier, contrast_start, fit_mil, rare_first
-from tagseg.weak.saliency import salience
+from tagseg.weak.saliency import salience, thingness
 
 STARTS = "subject", "far", "odd", "cam"
 """Self-trained from: the salient and far patches; the far ones; those unlike their own photo; the last layer's CAM."""
@@ -30,8 +30,8 @@ PHOTOS_A_CLASS, LEAST_PHOTOS, MOST_PHOTOS = 40, 400, 1500
 REMEMBERED_PHOTOS, MEMORY_WIDTH = 160, 96
 CAM_BAG, CAM_SHARE = 192, 0.1
 TEXTURE_SHARE = 0.01
-STUFF = 0.8
-"""A class whose far patches draw this share of their photo's mean saliency is stuff. From all of it, it is a thing."""
+STUFF, THING_SALIENCE = 0.8, 1.0
+"""The `salience` of the far patches of stuff, and of a thing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +147,7 @@ def _things(
         {k: regression.claims(maps[place, None]) for k, maps in starts.items()}, own, present.shape[1]
     )
     drawn = (salience(peaked(far(bank.photo(index), classes)), bank.saliency[index]) for index, classes in own.items())
-    things = ((class_means(drawn, own, present.shape[1]) - STUFF) / (1 - STUFF)).clamp(0, 1)
+    things = thingness(class_means(drawn, own, present.shape[1]), STUFF, THING_SALIENCE)
     # Where every photo has a tag, a tag that comes alone names the subject, however well the backdrop predicts it.
     return things.maximum(1 - 2 * accompanied(present)) if background and present.any(1).all() else things
 

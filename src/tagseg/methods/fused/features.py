@@ -37,6 +37,7 @@ class Features:
     """Rows of the job's data set, in a random order."""
     tags: Tensor
     masks: Mapping[int, TrueMask]
+    encoder: Dino
     bank: Bank
     names: NameMatches | None
     outlined: frozenset[int]
@@ -87,4 +88,4 @@ def read_features(job: Job, settings: FusedSettings, encoder: Dino) -> Features:
     bank = load_bank(job, encoder, rows, "Encoding photos")
     release()
     masks = {index: job.masks[row] for index, row in enumerate(rows.tolist()) if row in job.masks}
-    return Features(job, rows, tags, masks, bank, names, frozenset(outlined), duplicate_groups(bank.pooled))
+    return Features(job, rows, tags, masks, encoder, bank, names, frozenset(outlined), duplicate_groups(bank.pooled))

@@ -52,7 +52,7 @@ def fit(settings: FusedSettings, job: Job) -> Fitted:
         noise = weigh_tags(features, features.tag_scores, settings)
         cues = learn_cues(features, noise.posterior, steps=head_steps(features, settings) // 4)
         learned = learn(features, cues, noise, settings)
-        measured = measure(features, cues, noise, settings, encoder) if settings.measure else {}
+        measured = measure(features, cues, noise, settings) if settings.measure else {}
     rows = features.rows.tolist()
     return Fitted(
         [Stage("final", learned.decoder.weights(), {"zoom": encoder.zoom} | _facts(learned))],
@@ -100,9 +100,7 @@ def learn(
     return Learned(consensus, examples, decoder)
 
 
-def measure(
-    features: Features, cues: Cues, noise: NoiseFit, settings: FusedSettings, encoder: Dino
-) -> dict[str, tuple[float, int]]:
+def measure(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSettings) -> dict[str, tuple[float, int]]:
     """Each class's IoU, and the masks behind it: a shorter fit learns without half of them, and predicts those."""
     job = features.job
     masked = torch.tensor([index in features.masks for index in range(len(features.rows))])
@@ -114,7 +112,7 @@ def measure(
         return {}
     rest = replace(features, masks={index: mask for index, mask in features.masks.items() if index not in held_out})
     decoder = learn(rest, cues, noise, replace(settings, rounds=1), held_out).decoder
-    segmenter = FusedSegmenter(encoder, decoder.to(job.runtime.device), job.labels)
+    segmenter = FusedSegmenter(features.encoder, decoder.to(job.runtime.device), job.labels)
 
     def count(index: int) -> Tensor:
         scene = Scene(features.scene(index).source, cache=job.cache, runtime=job.runtime)

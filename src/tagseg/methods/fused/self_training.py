@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tagseg.methods.fused.bank import Bank
-from tagseg.weak.affinity import stretch
 from tagseg.weak.mil import InstanceClassifier
+from tagseg.weak.saliency import confine
 
 ROUNDS = 3
 SHARPNESS = 10.0
@@ -62,7 +62,7 @@ class Regression:
             # Left to itself, a thing would grow into the surroundings that it comes with, as a boat into its water.
             scores, thing = InstanceClassifier.together(found, self.bank.photo(index), own[index]), things[own[index]]
             scores = scores - thing * scores.median(1, keepdim=True).values
-            return peaked(scores * stretch(self.bank.saliency[index])[:, None] ** (thing / 2))
+            return peaked(confine(scores, self.bank.saliency[index], thing))
 
         found = self.fit({index: self.claims(maps[index]) for index in own}, own, len(things))
         for _ in range(ROUNDS - 1):
