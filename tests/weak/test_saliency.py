@@ -7,7 +7,16 @@ from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import quantise
 from tagseg.errors import TagsegError
 from tagseg.types import Photo
-from tagseg.weak.saliency import affinity, confine, match_maps, normalised_map, salience, saliency, saliency_cut
+from tagseg.weak.saliency import (
+    affinity,
+    confine,
+    match_maps,
+    normalised_map,
+    salience,
+    saliency,
+    saliency_cut,
+    thingness,
+)
 
 
 def features_of(patches, attention):
@@ -34,7 +43,8 @@ def test_a_thing_is_confined_to_what_is_salient_and_stuff_is_not():
     salient, cams = torch.tensor([3.0, 1, 1, 1]), torch.tensor([[1, 0.1], [0.1, 1], [0.1, 1], [0.1, 1]])
     saliences = salience(cams, salient)
     assert saliences.tolist() == pytest.approx([2, 2 / 3], abs=0.01)
-    assert torch.allclose(confine(cams, salient, saliences), cams * torch.tensor([[1, 1], [0, 1], [0, 1], [0, 1]]))
+    things = thingness(saliences, 0.85, 1.15)
+    assert torch.allclose(confine(cams, salient, things), cams * torch.tensor([[1, 1], [0, 1], [0, 1], [0, 1]]))
 
 
 def test_flat_maps_are_all_or_nothing():

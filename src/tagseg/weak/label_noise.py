@@ -15,6 +15,8 @@ from tagseg.types import CONFIRMED, DENIED
 
 OPEN_MIND, TRUST = 3.0, 300.0
 """The set is taken to hold this many more tags that are right, and one more of each fault, so that no rate is 0."""
+CLUMPED = 0.8
+"""Scores this clearly in two clumps are sure. A bell curve, cut in the middle, has 0.64."""
 PROOF = 6.0
 """The log-likelihood by which noise must explain the tags better than trusting them does."""
 SLOPE_PRIOR, INTERCEPT_PRIOR, RATE_PRIOR = 8.0, 1.0, 20.0
@@ -64,13 +66,23 @@ def fit_noise(scores: Tensor, tags: Tensor, known: NoiseFit | None = None) -> No
     With `known`, its rates stand and only p is fitted. Scores learned from repaired tags echo the given tags
     faintly, which would make the tags seem cleaner than they are.
 
-    Scores that barely predict a tag look much like sure scores and noisy tags, so noise has to be shown.
+    Scores that barely predict a tag look much like sure scores and noisy tags, so unless they fall into clumps,
+    noise has to be shown.
     """
     if known:
         return _fit(scores, tags, OPEN_MIND, rates=known.rates)[0]
+    noisy, _ = _fit(scores, tags, OPEN_MIND)
+    if _clumped(noisy.odds(scores)) > CLUMPED:
+        return noisy
     # Without swaps, which would also explain clean classes that exclude each other.
     (_, doubting), (trusted, trusting) = (_fit(scores, tags, trust, swaps=False) for trust in (OPEN_MIND, TRUST))
-    return _fit(scores, tags, OPEN_MIND)[0] if trusting - doubting > PROOF else trusted
+    return noisy if trusting - doubting > PROOF else trusted
+
+
+def _clumped(odds: Tensor) -> float:
+    """The share of the variance of (photos, classes) log-odds that their sign explains, on average over the classes."""
+    centred, high = odds - odds.mean(0), (odds > 0).float()
+    return float(F.cosine_similarity(centred, high - high.mean(0), 0).square().mean())
 
 
 def _fit(
