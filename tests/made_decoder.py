@@ -22,10 +22,10 @@ def random_decoder(classes, *, background=True, detail=False):
         ridge=torch.randn(2 * WIDTH, classes),
         thing_ridge=torch.randn(WIDTH, classes) / 3,
         slopes=torch.full((5,), 0.1),
-        intercepts=torch.zeros(classes),
+        intercepts=torch.tensor([1.0, -1, 0])[:classes],  # Rivals that tie would be parted by rounding.
         keep=torch.ones(classes),
         add=torch.zeros(classes),
-        lift=torch.tensor(8.0),
+        lift=torch.tensor(0.5),
         rivals=(torch.arange(classes)[:, None] + torch.arange(classes) == 1)[: classes * background],
     )
     judge = Judge(

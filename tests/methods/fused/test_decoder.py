@@ -9,6 +9,7 @@ from tagseg.backbones.runtime import Runtime
 from tagseg.methods.fused import detail, painter, quality
 from tagseg.methods.fused.decoder import Decoder
 from tagseg.methods.fused.painter import Painter, cut_crops, fit_painter
+from tagseg.methods.fused.presence import LIFT
 from tagseg.ops.pamr import pamr
 
 
@@ -22,7 +23,9 @@ def test_one_connected_thing_gets_one_of_two_rival_names():
 @pytest.mark.parametrize(("presence", "painted"), [(0.9, [1]), (0.2, [])])
 def test_a_faint_class_shows_on_its_best_patch_if_it_is_there(presence, painted):
     logits = torch.tensor([[[0.0, -12], [0, -4], [0, -12]]])
-    shown = random_decoder(1).presence.show(logits, torch.tensor([presence]))
+    scorer = random_decoder(1).presence
+    scorer.lift.fill_(LIFT)
+    shown = scorer.show(logits, torch.tensor([presence]))
     assert shown.argmax(2)[0].nonzero()[:, 0].tolist() == painted
 
 
