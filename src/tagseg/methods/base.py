@@ -88,6 +88,8 @@ class Fitted:
     """
     held_out: Mapping[int, Array] = field(default_factory=dict)
     """By row: the same from that evidence alone, for the tags' precision and recall."""
+    new_scores: Mapping[int, Array] = field(default_factory=dict)
+    """By row: the `Prediction.scores` that the photo would get as a new one, from parts that did not learn from it."""
     warnings: Sequence[str] = ()
     """What the user should know, in plain sentences."""
     measured: Mapping[str, tuple[float, int]] = field(default_factory=dict)

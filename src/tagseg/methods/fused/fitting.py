@@ -41,6 +41,8 @@ class Learned:
     consensus: Consensus
     examples: LabelledPhotos
     decoder: Decoder
+    odds: Tensor
+    """(photos, classes) of presence, for each photo as if it were new."""
 
 
 def fit(settings: FusedSettings, job: Job) -> Fitted:
@@ -59,6 +61,7 @@ def fit(settings: FusedSettings, job: Job) -> Fitted:
         posteriors=dict(zip(rows, learned.examples.posterior.numpy(), strict=True)),
         # From before the heads have a say: they learn from cues that saw every tag.
         held_out=dict(zip(rows, noise.held_out.numpy(), strict=True)),
+        new_scores=dict(zip(rows, learned.odds.sigmoid().numpy(), strict=True)),
         measured=measured,
     )
 
@@ -90,14 +93,15 @@ def learn(
     release()
     examples = LabelledPhotos(features, labels, noise.posterior)
     head = learn_head(examples, hidden=settings.hidden, steps=steps)
+    presence, odds = Presence.fit(features, noise, crossed.peaks, crossed.things)
     decoder = Decoder(
         features.bank.standardiser,
         head,
-        Presence.fit(features, noise, crossed.peaks, crossed.things),
+        presence,
         learn_painter(examples, head, steps=settings.steps // 6),
         Judge.fit(features, consensus, crossed.reliability),
     )
-    return Learned(consensus, examples, decoder)
+    return Learned(consensus, examples, decoder, odds)
 
 
 def measure(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSettings) -> dict[str, tuple[float, int]]:

@@ -44,18 +44,22 @@ class Presence(Tensors):
     """(classes, classes) bools, or empty if there are none: names that a thing has one of, as with class folders."""
 
     @classmethod
-    def fit(cls, features: Features, noise: NoiseFit, peaks: Tensor, things: Tensor) -> "Presence":
-        """`peaks` are each photo's `peak_scores` and `things` its `thing_features`, by a head that did not see it."""
+    def fit(cls, features: Features, noise: NoiseFit, peaks: Tensor, things: Tensor) -> tuple["Presence", Tensor]:
+        """`peaks` are each photo's `peak_scores` and `things` its `thing_features`, by a head that did not see it.
+
+        Also gives the (photos, classes) log-odds that follow from those.
+        """
         views, posterior = features.views, noise.posterior
         held_out = [held_out_ridge(x, posterior, features.groups) - posterior.mean(0) for x in (views, things)]
-        slopes, intercepts = calibrate(torch.cat([peaks, torch.stack(held_out, 2)], 2), posterior)
+        scores = torch.cat([peaks, torch.stack(held_out, 2)], 2)
+        slopes, intercepts = calibrate(scores, posterior)
         thing_ridge = ridge_weights(things - things.mean(0), posterior)
         present = (posterior > 0.5).float()
         counts = present.sum(0)
         rivals = (present.T @ present == 0) & (counts[:, None] * counts >= EXPECTED_TOGETHER * present.any(1).sum())
         if present.sum(1).max() == 1:
             rivals = ~torch.eye(len(counts), dtype=torch.bool)
-        return cls(
+        presence = cls(
             centre=features.bank.pooled.mean(0).view(2, -1),
             ridge=ridge_weights(views, posterior),
             thing_ridge=thing_ridge,
@@ -66,6 +70,7 @@ class Presence(Tensors):
             lift=torch.tensor(LIFT),
             rivals=rivals if rivals.any() and features.job.background else rivals[:0],
         )
+        return presence, scores @ slopes + intercepts
 
     def forward(self, patches: Tensor, logits: Tensor) -> Tensor:
         """(classes,) log-odds, from standardised (patches, width) features and the head's (patches, labels) logits."""
