@@ -9,7 +9,7 @@ import torch
 from drawn import write_masks, write_set, write_table
 from typer.testing import CliRunner
 
-from tagseg import api
+from tagseg.api import fitting
 from tagseg.cli import app
 from tagseg.io.tables import table_rows
 from tagseg.methods.base import Fitted, Method, Stage
@@ -62,7 +62,7 @@ def fit(tmp_path, monkeypatch):
                 sure, iou = torch.ones(1, 1, 1), torch.tensor([quality])
                 return to_prediction(scene, sure, [labels.index(name)], labels=labels, scores=scores, iou=iou)
 
-        monkeypatch.setattr(api, "resolve", lambda *args: Scripted())
+        monkeypatch.setattr(fitting, "resolve", lambda *args: Scripted())
         table = write_set(tmp_path / "photos", [[]] * len(rows))
         write_table(table, [(f"{k}.png", row[0]) for k, row in enumerate(rows)])
         words = ["fit", str(table), "-o", str(tmp_path / "run"), *map(str, options)]

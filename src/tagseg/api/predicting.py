@@ -1,0 +1,95 @@
+"""`predict`: from a model and new photos to a folder of masks."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tagseg.api.shared import choose_executor, sources
+from tagseg.backbones.runtime import Runtime
+from tagseg.errors import TagsegError
+from tagseg.io.photos import find_photos
+from tagseg.io.tags import read_tags
+from tagseg.model import Model, load
+from tagseg.run.batches import new_batch
+from tagseg.run.inputs import name_skipped
+from tagseg.run.masking import Masker, mask_photos
+from tagseg.types import Array, PathLike, Photo
+
+log = logging.getLogger("tagseg")
+
+
+@dataclasses.dataclass(frozen=True)
+class Predicted:
+    """What `predict` wrote."""
+
+    masks: int
+    blank: int
+    """Masks that hold no class."""
+    skipped: Mapping[str, str]
+    held: int
+    """Masks in the folder, with those of earlier calls."""
+
+
+def predict(
+    model: Model | PathLike,
+    photos: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    tags: PathLike | None = None,
+    classes: PathLike | None = None,
+    stage: str | None = None,
+    overlay: bool = False,
+    replace: bool = False,
+    device: str | None = None,
+    ray: bool = False,
+) -> Predicted:
+    """Mask these files and folders into `out`. Photos that `tags` lists are masked with their tags as evidence.
+
+    The masks join those that the same model left in `out`. With `replace` they take the place of any model's.
+    Without `device`, a `Model` stays on its own, and a folder is opened on `auto`.
+    """
+    if not isinstance(model, Model):
+        model = load(model, device=device or "auto")
+    elif device:
+        model = dataclasses.replace(model, runtime=Runtime.choose(device))
+    found, missing = _photos([photos] if isinstance(photos, str | os.PathLike) else list(photos))
+    rows = _tag_rows(found, tags, classes, model) if tags else [None] * len(found)
+    with new_batch(out, model, stage, found, inputs=sources(found, tags, classes), replace=replace) as batch:
+        masked = mask_photos(
+            Masker(model, stage, batch.folder, overlay),
+            found,
+            batch.folder / "photos.csv",
+            executor=choose_executor(ray, model.runtime),
+            tags=rows,
+            posteriors={},
+            truths={},
+            names=batch.names,
+        )
+    return Predicted(masked.count, masked.blank, missing | masked.skipped, masked.count + batch.kept)
+
+
+def _photos(paths: list[PathLike]) -> tuple[list[Photo], dict[str, str]]:
+    """The photos at these paths, and the paths that do not exist, which must have no say in the masks' names."""
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise TagsegError("`tagseg.predict` takes files and folders. For images and arrays, use `Model.predict`.")
+    missing = {
+        str(path): f"{path}: no such file or folder. Check its path." for path in paths if not Path(path).exists()
+    }
+    found = find_photos(path for path in paths if str(path) not in missing)
+    if not found:
+        raise TagsegError(next(iter(missing.values()), f"There are no photos in {', '.join(map(str, paths))}."))
+    name_skipped(missing)
+    return found, missing
+
+
+def _tag_rows(photos: list[Photo], tags: PathLike, classes: PathLike | None, model: Model) -> list[Array | None]:
+    tagged = read_tags(tags, classes=classes, known=model.classes)
+    by_path = {photo.path.resolve(): row for photo, row in zip(tagged.photos, tagged.tags, strict=True)}
+    rows = [by_path.get(photo.path.resolve()) for photo in photos]
+    if (unlisted := sum(row is None for row in rows)) == len(rows):
+        raise TagsegError(f"{tags} lists none of these photos. A table's paths are absolute or relative to it.")
+    if unlisted:
+        log.warning("%s does not list %d of the photos. They are masked without tags.", tags, unlisted)
+    return rows
