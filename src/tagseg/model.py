@@ -17,6 +17,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load as unpack
 from safetensors.numpy import save as pack
 
+from tagseg.answers.thresholds import HeldOut, OperatingPoint
 from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import Scene
 from tagseg.errors import TagsegError
@@ -25,8 +26,10 @@ from tagseg.methods import method_class
 from tagseg.methods.base import Method, Segmenter, Stage
 from tagseg.methods.migration import FORMAT, migrate
 from tagseg.parallel.threads import in_threads
-from tagseg.types import BACKGROUND, PathLike, Prediction, Source
+from tagseg.types import BACKGROUND, Arrays, PathLike, Prediction, Source
 
+HELD_OUT = "held-out"
+"""The name of the held-out scores, among those of the stages."""
 _LOADING = Lock()
 
 
@@ -41,6 +44,8 @@ class Model:
     stages: dict[str, Stage] = field(repr=False)
     """In the order they were learned. The last is the one that predicts, unless another is named."""
     runtime: Runtime = field(default_factory=Runtime.choose, repr=False)
+    held_out: HeldOut | None = field(default=None, repr=False)
+    """Of the last stage, if the method gives such scores."""
     _segmenters: dict[str, Segmenter] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -66,6 +71,17 @@ class Model:
         for batch in in_threads(self.segmenter(stage).infer, batches):
             yield from batch
 
+    def operating_point(self, recall: float, *, stage: str | None = None) -> OperatingPoint:
+        """The thresholds that catch this share of the photos that have each class, and the false alarms to expect."""
+        if self.held_out is None:
+            raise TagsegError(
+                "--recall needs held-out scores, and this model has none: only the default method saves them, and "
+                "tagseg 0.1.0 did not. Fit again with --method fused, or drop --recall."
+            )
+        if self.stage(stage) is not self.stage():
+            raise TagsegError(f"--recall is for the last stage, {self.stage().name}. Drop it or --stage.")
+        return self.held_out.operating_point(self.classes, recall)
+
     def stage(self, name: str | None = None) -> Stage:
         """The stage of that name, in any letter case, or the last."""
         for stage in reversed(self.stages.values()):
@@ -88,11 +104,13 @@ class Model:
     def write(self, folder: Path) -> None:
         """`save`, into a folder that the caller owns."""
         folder.mkdir(exist_ok=True)
-        checksums = {}
-        for stage in self.stages.values():
-            weights = {name: np.require(array, requirements="C") for name, array in stage.weights.items()}
-            (folder / f"{stage.name}.safetensors").write_bytes(data := pack(weights))
-            checksums[stage.name] = _checksum(data, self.method, self.background, self.classes)
+        files, checksums = {stage.name: stage.weights for stage in self.stages.values()}, {}
+        if self.held_out:
+            files[HELD_OUT] = vars(self.held_out)
+        for file, arrays in files.items():
+            data = pack({name: np.require(array, requirements="C") for name, array in arrays.items()})
+            (folder / f"{file}.safetensors").write_bytes(data)
+            checksums[file] = _checksum(data, self.method, self.background, self.classes)
         description = {
             "format": FORMAT,
             "method": self.method,
@@ -130,18 +148,23 @@ def load(folder: PathLike, *, device: str = "auto") -> Model:
         if saved["format"] > FORMAT:
             raise TagsegError(f"{home} has model format {saved['format']}, from a newer tagseg. Upgrade tagseg.")
         method, background, classes, settings = (saved[key] for key in ("method", "background", "classes", "settings"))
-        kind, stages = method_class(method), {}
-        for name, facts in saved["stages"].items():
+
+        def read(name: str) -> Arrays:
             data = (home / f"{name}.safetensors").read_bytes()
             if saved["checksums"][name] != _checksum(data, method, background, classes):
                 raise ValueError(f"{name}.safetensors does not match model.json")
-            stages[name] = Stage(name, unpack(data), facts)
+            return unpack(data)
+
+        kind, stages = method_class(method), {}
+        for name, facts in saved["stages"].items():
+            stages[name] = Stage(name, read(name), facts)
             migrate(saved["format"], method, settings, stages[name])
             _check_types(facts, kind.needed_facts)
         if not stages:
             raise ValueError("model.json lists no stage")
         _check_types(settings, {setting.name: type(setting.default) for setting in fields(kind)})
-        return Model(method, kind(**settings), tuple(classes), background, stages, runtime)
+        held_out = HeldOut(**read(HELD_OUT)) if HELD_OUT in saved["checksums"] else None
+        return Model(method, kind(**settings), tuple(classes), background, stages, runtime, held_out)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
         cause = f"model.json lacks {error}" if isinstance(error, KeyError) else str(error)
         raise TagsegError(f"The model in {home} is damaged ({cause}). Copy it again, or fit again.") from error

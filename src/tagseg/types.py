@@ -75,6 +75,10 @@ class Prediction:
     """The share of the photo that each label in the mask covers."""
     boxes: Mapping[str, Box] = field(default_factory=dict)
     """Round the evidence for each class that may be in the photo."""
+    maps: Mapping[str, Array] = field(default_factory=dict, repr=False)
+    """The probabilities of the labels that the method drew, at its own resolution. See `probability`."""
+    evidence: Mapping[str, Array] = field(default_factory=dict, repr=False)
+    """The coarse maps that `boxes` go round."""
     source: Source | None = field(default=None, repr=False)
     to_png: Callable[[Prediction], bytes] | None = field(default=None, repr=False)
     """Draws it in a notebook."""

@@ -11,6 +11,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 from threading import Lock
 
+from tagseg.answers.thresholds import HeldOut
 from tagseg.api.shared import choose_executor, sources
 from tagseg.audit import audit_photo, audit_writer
 from tagseg.backbones.cache import Cache
@@ -71,7 +72,8 @@ def fit(
             job = Job(inputs.taught, background, seed, work, cache, inputs.masks, inputs.extras, executor, runtime)
             clock.append(time.perf_counter())
             fitted = chosen.fit(job)
-            model = Model(method, chosen, job.dataset.classes, background, {s.name: s for s in fitted.stages}, runtime)
+            stages, held_out = {stage.name: stage for stage in fitted.stages}, HeldOut.of(fitted, job.dataset.tags)
+            model = Model(method, chosen, job.dataset.classes, background, stages, runtime, held_out)
             clock.append(time.perf_counter())
             if out is None:
                 for warning in fit_warnings(job.dataset, fitted):

@@ -115,6 +115,8 @@ def to_prediction(
         class_quality=found,
         areas={labels[k]: float(share) for k, share in zip(live, shares, strict=True) if share},
         boxes={classes[k]: evidence_box(m, scene.size) for k, m in maps.items() if scores[k] >= LEAST_SCORE},
+        maps={labels[k]: p for k, p in zip(live, probabilities.detach().float().cpu().numpy(), strict=True)},
+        evidence={classes[k]: m for k, m in maps.items()},
         source=scene.source,
         to_png=overlay_png,
     )
