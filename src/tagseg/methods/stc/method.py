@@ -107,9 +107,8 @@ class Stc(StcSettings):
                 if rank == 0:
                     _write_stage(saved, finished)
             stages.append(finished)
-        return Fitted(
-            stages, dict(enumerate(posterior.numpy())), dict(enumerate(held_out.numpy())), _warnings(labeller, simple)
-        )
+        posteriors, unseen = (dict(enumerate(values.numpy())) for values in (posterior, held_out))
+        return Fitted(stages, posteriors, unseen, warnings=_warnings(labeller, simple))
 
     def load(self, stage: Stage, classes: tuple[str, ...], background: bool, runtime: Runtime) -> StcSegmenter:
         network = self._restore(stage, len(classes) + 1, runtime)
