@@ -1,0 +1,29 @@
+"""The names that people give to masks, and to the photos beside them."""
+
+import re
+
+_WORD = (
+    r"masks?|(seg|bin|binary|gt)[_ -]?masks?|seg|segmentations?|gt|ground[_ -]?truths?|labels?|anno|annot|annotations?"
+    r"|manual|label_?ids"
+)
+_MASK_ENDING = re.compile(rf"(?i)([_ .-]+(gtfine|{_WORD}))+([_ -]?\d{{1,2}}| ?\(\d{{1,2}}\))?$")
+_MASK_START = re.compile(rf"(?i)^({_WORD})([_ .-]+|(?=\d))")
+_MASK_FOLDER = re.compile(rf"(?i)(.*[_ .-])?({_WORD})|({_WORD})[_ .-].*|segmentation(class|object)")
+_PHOTO_WORD = r"images?|img|photo|sat|rgb|raw|input|orig|original|train|training|val|test|leftimg8bit"
+_PHOTO_AFFIX = re.compile(rf"(?i)[_ .-]+({_PHOTO_WORD})$|^({_PHOTO_WORD})([_ .-]+|(?=\d))")
+
+
+def masked_stem(stem: str) -> str:
+    """A file's stem less what marks it as a mask: `a` for `a_mask`, `a_mask_1` or `gt_a`. Others stay as they are."""
+    bare = _MASK_ENDING.sub("", stem)
+    return (_MASK_START.sub("", stem) if bare == stem else bare) or stem
+
+
+def photo_stem(stem: str) -> str:
+    """A file's stem less what marks it as a photo: `7` for `7_sat` or `image_7`. Others stay as they are."""
+    return _PHOTO_AFFIX.sub("", stem, count=1) or stem
+
+
+def is_mask_folder(name: str) -> bool:
+    """Whether masks are kept under such a name. So can a class's photos be, as in `with_mask`."""
+    return bool(_MASK_FOLDER.fullmatch(name))
