@@ -7,6 +7,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from threading import Lock
@@ -17,6 +18,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load as unpack
 from safetensors.numpy import save as pack
 
+from tagseg.answers.questions import Questions
 from tagseg.answers.thresholds import HeldOut, OperatingPoint
 from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import Scene
@@ -53,23 +55,47 @@ class Model:
         """What each mask value means."""
         return (BACKGROUND,) * self.background + self.classes
 
-    def predict(self, photo: Source, *, tags: Iterable[str] | None = None, stage: str | None = None) -> Prediction:
+    def predict(
+        self,
+        photo: Source,
+        *,
+        tags: Iterable[str] | None = None,
+        stage: str | None = None,
+        recall: float | None = None,
+        subject: bool = False,
+    ) -> Prediction:
         """Segment one photo: a path, a Pillow image, or a (height, width[, channels]) RGB array.
 
-        `tags` names the classes that the photo is tagged with, if that is known.
+        `tags` names the classes that the photo is tagged with, if that is known. `recall` adds a verdict at
+        that `operating_point`, and `subject` each class's share of the photo's main object.
         """
         if isinstance(photo, list | tuple):
             raise TagsegError("`predict` takes one photo. For several, use `predict_many`.")
-        return self.segmenter(stage).infer([Scene(photo, tags=self._tag_row(tags), runtime=self.runtime)])[0]
+        questions = self.questions(recall=recall, subject=subject, stage=stage, tagged=tags is not None)
+        scene = Scene(photo, tags=self._tag_row(tags), runtime=self.runtime)
+        return questions.answer(self.segmenter(stage), [scene])[0]
 
-    def predict_many(self, photos: Iterable[Source], *, stage: str | None = None) -> Iterator[Prediction]:
+    def predict_many(
+        self, photos: Iterable[Source], *, stage: str | None = None, recall: float | None = None, subject: bool = False
+    ) -> Iterator[Prediction]:
         """Segment photos in order, on all cores, holding only a few at a time."""
         if isinstance(photos, str | os.PathLike):
             raise TagsegError("`predict_many` takes a list of photos. For a folder, use `tagseg.predict`.")
+        questions = self.questions(recall=recall, subject=subject, stage=stage)
         scenes = (Scene(photo, runtime=self.runtime) for photo in photos)
         batches = iter(lambda: list(islice(scenes, self.runtime.batch)), [])
-        for batch in in_threads(self.segmenter(stage).infer, batches):
+        for batch in in_threads(partial(questions.answer, self.segmenter(stage)), batches):
             yield from batch
+
+    def questions(
+        self, *, recall: float | None = None, subject: bool = False, stage: str | None = None, tagged: bool = False
+    ) -> Questions:
+        """These options of `predict`, if the model can answer them."""
+        if recall is not None and tagged:
+            raise TagsegError("The thresholds of --recall are for photos whose tags are unknown. Drop it or --tags.")
+        if subject and not self.background:
+            raise TagsegError("This model has no background, so its classes fill every photo. Drop --subject.")
+        return Questions(None if recall is None else self.operating_point(recall, stage=stage), subject)
 
     def operating_point(self, recall: float, *, stage: str | None = None) -> OperatingPoint:
         """The thresholds that catch this share of the photos that have each class, and the false alarms to expect."""

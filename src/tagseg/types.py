@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+from tagseg.errors import TagsegError
 
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
@@ -57,6 +60,24 @@ class Dataset:
         return replace(self, photos=[self.photos[row] for row in rows], tags=self.tags[np.asarray(rows, int)])
 
 
+@dataclass(frozen=True, slots=True)
+class Object:
+    """A connected part of one class, measured in upright pixels. Things that touch are one object."""
+
+    name: str
+    """Its class."""
+    pixels: int
+    x: float
+    y: float
+    """Its centre."""
+    box: Box
+    length: float
+    """Along its centre line if it is thin, and else its long axis."""
+    width: float
+    score: float
+    """The class's mean probability over it, times the class's score in the photo."""
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """What a model says of one photo."""
@@ -75,6 +96,16 @@ class Prediction:
     """The share of the photo that each label in the mask covers."""
     boxes: Mapping[str, Box] = field(default_factory=dict)
     """Round the evidence for each class that may be in the photo."""
+    objects: Sequence[Object] = field(default=(), repr=False)
+    """Class by class, the largest first. Specks are not among them."""
+    verdict: str | None = None
+    """If a recall was asked for: `fail` if any class reaches its threshold, and else `pass`."""
+    subject: Array | None = field(default=None, repr=False)
+    """If it was asked for, (height, width) bools: the photo's main object, with the pixels of every class."""
+    subject_area: float = 1.0
+    """The share of the photo that it covers."""
+    shares: Mapping[str, float] = field(default_factory=dict)
+    """The share of it that each class covers."""
     maps: Mapping[str, Array] = field(default_factory=dict, repr=False)
     """The probabilities of the labels that the method drew, at its own resolution. See `probability`."""
     evidence: Mapping[str, Array] = field(default_factory=dict, repr=False)
@@ -83,5 +114,26 @@ class Prediction:
     to_png: Callable[[Prediction], bytes] | None = field(default=None, repr=False)
     """Draws it in a notebook."""
 
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of objects of each class."""
+        counts = Counter(found.name for found in self.objects)
+        return {name: counts[name] for name in self.scores}
+
+    def probability(self, label: str) -> Array:
+        """(height, width) float32. It is 0 all over for a label that was too unlikely for the method to draw."""
+        if label not in self.labels:
+            raise TagsegError(f"This model has no label {label!r}. It has {', '.join(self.labels)}.")
+        return enlarged(self.maps.get(label, np.zeros((1, 1), np.float32)), self.mask.shape)
+
     def _repr_png_(self) -> bytes | None:
         return self.to_png(self) if self.to_png else None
+
+
+def enlarged(values: Array, shape: Sequence[int]) -> Array:
+    """A float32 or uint8 map at this height and width."""
+    return np.array(Image.fromarray(values).resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
+
+
+def as_bytes(probabilities: Array) -> Array:
+    return (255 * probabilities + 0.5).astype(np.uint8)

@@ -12,6 +12,7 @@ import pytest
 import yaml
 from masksets import LABELS, blocks, write_masks, write_photos, write_run
 from PIL import Image
+from pycocotools import mask as rle
 from typer.testing import CliRunner
 
 from tagseg import TagsegError, evaluate
@@ -92,10 +93,27 @@ def test_coco_ids_areas_and_boxes(tmp_path):
     data = json.loads((tmp_path / "o.json").read_text())
     assert data["categories"][0] == {"id": 1, "name": "a", "supercategory": ""}
     assert data["images"][0] == {"id": 1, "file_name": "0.jpg", "width": 20, "height": 12}
-    assert [note["id"] for note in data["annotations"]] == list(range(1, 1 + sum(len({*m.flat} - {0}) for m in masks)))
+    assert [note["id"] for note in data["annotations"]] == list(range(1, 1 + len(data["annotations"])))
     for note in data["annotations"]:
-        y, x = np.nonzero(masks[note["image_id"] - 1] == note["category_id"])
+        y, x = np.nonzero(rle.decode(note["segmentation"]))
+        assert set(masks[note["image_id"] - 1][y, x]) == {note["category_id"]}
         assert (note["area"], note["bbox"]) == (len(x), [x.min(), y.min(), np.ptp(x) + 1, np.ptp(y) + 1])
+
+
+def test_coco_has_an_annotation_for_each_object_and_keeps_specks_as_a_crowd(tmp_path):
+    mask = np.zeros((200, 300), np.uint8)
+    mask[20:50, 20:60] = mask[100:120, 100:120] = mask[5, 150] = mask[180, 40] = 1
+    mask[:, 290:] = 2
+    run = write_masks(tmp_path / "run", {"a": mask}, ["background", "a", "b"])
+    export(run, tmp_path / "o.json", to="coco")
+    notes = json.loads((tmp_path / "o.json").read_text())["annotations"]
+    assert [(note["category_id"], note["bbox"], note["area"], note["iscrowd"]) for note in notes] == [
+        (1, [20, 20, 40, 30], 1200, 0),
+        (1, [100, 100, 20, 20], 400, 0),
+        (1, [40, 5, 111, 176], 2, 1),
+        (2, [290, 0, 10, 200], 2000, 0),
+    ]
+    assert evaluate(run, tmp_path / "o.json")["miou"] == 100
 
 
 def test_ultralytics_finds_each_mask_from_its_photo(tmp_path):

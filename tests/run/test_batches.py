@@ -5,7 +5,7 @@ import os
 import random
 import shutil
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from tagseg.export import export
 from tagseg.io.masks import fold, mask_names
 from tagseg.io.tables import table_rows
 from tagseg.run.batches import MADE_BY, _free_names
-from tagseg.run.masking import overlay_name
+from tagseg.run.masking import companions
 from tagseg.types import Photo
 
 
@@ -79,7 +79,7 @@ def test_a_second_batch_is_added_and_a_photo_masked_again_keeps_its_name(add, tm
     assert sorted(path.name for path in (out / "overlays").iterdir()) == ["1.jpg", "1~2.jpg"]
     assert export(out, tmp_path / "coco", to="coco").masks == 4
     add({"a/1.jpg": 47}, replace=True)
-    assert set(contents_of(out)) == {"1.png", "classes.txt", "photos.csv", ".tagseg", MADE_BY}
+    assert set(contents_of(out)) == {"1.png", "classes.txt", "photos.csv", "objects.csv", ".tagseg", MADE_BY}
     assert add({"b/1.jpg": 48}).held == 2
 
 
@@ -152,7 +152,7 @@ def test_an_addition_that_is_cut_short_at_any_step_loses_nothing(add, tmp_path, 
                 assert held(out)[0] == ("a/1.jpg", "1.png", 41)
         add(last)
         assert contents_of(out) == whole and not list(tmp_path.glob(".*"))
-    assert step == 6
+    assert step == 7
 
 
 @pytest.mark.parametrize("name", ["coco", "coco.json"])
@@ -177,12 +177,12 @@ def test_a_run_records_its_photos_too(model, home, tmp_path):
 
 
 def test_no_two_masks_or_overlays_of_several_batches_meet_on_any_file_system():
-    rng, words = random.Random(0), ["a", "A", "a.png", "a.jpg", "a~2", "a~2.png", "a.png~2", "é", "e\u0301"]
+    rng, words = random.Random(0), ["a", "A", "a.png", "a.jpg", "a.tif", "a~2", "a~2.png", "a.png~2", "é", "e\u0301"]
     for _ in range(100):
         taken = []
         for _ in range(4):
             files = {"/".join(rng.choices(words, k=rng.randrange(1, 4))) + ".jpg" for _ in range(6)}
             taken += _free_names(mask_names([Photo(file, Path("/", file)) for file in sorted(files)]), taken)
-        written = [Path(fold(name)) for name in (*taken, *map(overlay_name, taken))]
+        written = [Path(fold(name)) for name in (*taken, *chain(*map(companions, taken)))]
         assert len(set(written)) == len(written)
         assert not set(written) & {folder for path in written for folder in path.parents}

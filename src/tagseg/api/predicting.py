@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from tagseg.answers.thresholds import OperatingPoint
 from tagseg.api.shared import choose_executor, sources
 from tagseg.backbones.runtime import Runtime
 from tagseg.errors import TagsegError
@@ -30,6 +31,11 @@ class Predicted:
     skipped: Mapping[str, str]
     held: int
     """Masks in the folder, with those of earlier calls."""
+    objects: int
+    failed: int
+    """Photos whose verdict is `fail`."""
+    operating_point: OperatingPoint | None
+    """That of `recall`."""
 
 
 def predict(
@@ -40,6 +46,9 @@ def predict(
     tags: PathLike | None = None,
     classes: PathLike | None = None,
     stage: str | None = None,
+    recall: float | None = None,
+    subject: bool = False,
+    probabilities: bool = False,
     overlay: bool = False,
     replace: bool = False,
     device: str | None = None,
@@ -48,17 +57,19 @@ def predict(
     """Mask these files and folders into `out`. Photos that `tags` lists are masked with their tags as evidence.
 
     The masks join those that the same model left in `out`. With `replace` they take the place of any model's.
+    The other arguments are those of `tagseg predict`.
     Without `device`, a `Model` stays on its own, and a folder is opened on `auto`.
     """
     if not isinstance(model, Model):
         model = load(model, device=device or "auto")
     elif device:
         model = dataclasses.replace(model, runtime=Runtime.choose(device))
+    questions = model.questions(recall=recall, subject=subject, stage=stage, tagged=bool(tags))
     found, missing = _photos([photos] if isinstance(photos, str | os.PathLike) else list(photos))
     rows = _tag_rows(found, tags, classes, model) if tags else [None] * len(found)
     with new_batch(out, model, stage, found, inputs=sources(found, tags, classes), replace=replace) as batch:
         masked = mask_photos(
-            Masker(model, stage, batch.folder, overlay),
+            Masker(model, stage, batch.folder, overlay, questions=questions, probabilities=probabilities),
             found,
             batch.folder / "photos.csv",
             executor=choose_executor(ray, model.runtime),
@@ -67,7 +78,8 @@ def predict(
             truths={},
             names=batch.names,
         )
-    return Predicted(masked.count, masked.blank, missing | masked.skipped, masked.count + batch.kept)
+    skipped, held = missing | masked.skipped, masked.count + batch.kept
+    return Predicted(masked.count, masked.blank, skipped, held, masked.objects, masked.failed, questions.point)
 
 
 def _photos(paths: list[PathLike]) -> tuple[list[Photo], dict[str, str]]:

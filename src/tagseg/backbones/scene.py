@@ -50,6 +50,8 @@ class Scene:
         """(classes,) probabilities of presence, where a fit has already weighed this photo's tags."""
         self.runtime = runtime or Runtime.choose()
         """What encodes it. The scenes of a batch have the same one."""
+        self.encoders: dict[str, Encoder] = {}
+        """Those whose features it holds, by key."""
         self._cache = cache if isinstance(source, str | Path) else None
         self._decoded: dict[int, Image.Image] = {}
         self._features: dict[str, Arrays] = {}
@@ -93,6 +95,8 @@ def encode(scenes: Sequence[Scene], encoder: Encoder) -> list[Arrays]:
             scene._features[key] = features
             if scene._cache:
                 scene._cache.put(*_entry(scene, key), features)
+    for scene in scenes:
+        scene.encoders[key] = encoder
     return [scene._features[key] for scene in scenes]
 
 

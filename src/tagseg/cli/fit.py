@@ -62,7 +62,7 @@ def counted(count: int, thing: str) -> str:
     return f"{count} {thing}" + ("es" if thing.endswith("s") else "s") * (count != 1)
 
 
-def _some(items: list[str]) -> str:
+def some(items: list[str]) -> str:
     return ", ".join(items[:NAMED]) + f" and {len(items) - NAMED} more" * (len(items) > NAMED)
 
 
@@ -74,7 +74,7 @@ def _verdicts(classes: dict[str, dict[str, Any]]) -> list[str]:
         for basis, words in (("measured", "IoU on held-out true masks"), ("estimated", "estimated IoU")):
             names = [k for k in worst_first if (classes[k]["verdict"], classes[k]["basis"]) == (verdict, basis)]
             if names:
-                lines.append(f"{verdict.title()}, by {words}: {_some([f'{k} {ious[k]:.0%}' for k in names])}.")
+                lines.append(f"{verdict.title()}, by {words}: {some([f'{k} {ious[k]:.0%}' for k in names])}.")
     if any(about["verdict"] != "sound" for about in classes.values()):
         lines.append(
             "Look at the classes that are not sound in the report. Where their masks are wrong, "
@@ -97,7 +97,7 @@ def _summary(out: Path) -> str:
     if run["skipped"]:
         lines.append(f"Skipped {counted(len(run['skipped']), 'photo')}: {out / 'run.json'} says why.")
     if left_out := list(run["left_out"]):
-        lines.append(f"Tags left out: {_some(left_out)}. {out / 'run.json'} says why.")
+        lines.append(f"Tags left out: {some(left_out)}. {out / 'run.json'} says why.")
     return "\n".join(
         [
             *lines,

@@ -1,6 +1,7 @@
-"""COCO: one run-length annotation for each class in each photo."""
+"""COCO: one run-length annotation for each object."""
 
 import json
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from pycocotools import mask as rle
 
 from tagseg.export.items import Items
 from tagseg.export.target import BLANK_SEAL
+from tagseg.io.rle import run_starts
+from tagseg.types import Array, Box
 
 PHOTOS = "images/default"
 
@@ -25,11 +28,7 @@ def write_coco(folder: Path, items: Items) -> None:
             height, width = item.mask.shape
             name = items.photo(item, folder / PHOTOS)
             images.append({"id": image, "file_name": name, "width": width, "height": height})
-            columns = np.asfortranarray(item.mask)
-            for label in np.unique(columns).tolist():
-                if 0 <= label < items.first_class:
-                    continue
-                runs = rle.encode((columns == label).view(np.uint8))
+            for label, runs, crowd in _shapes(item.mask, items.first_class):
                 annotation = {
                     "id": (number := next(numbers)),
                     "image_id": image,
@@ -37,7 +36,7 @@ def write_coco(folder: Path, items: Items) -> None:
                     "segmentation": {"size": [height, width], "counts": runs["counts"].decode()},
                     "area": int(rle.area(runs)),
                     "bbox": rle.toBbox(runs).astype(int).tolist(),
-                    "iscrowd": int(label < 0),
+                    "iscrowd": int(crowd),
                 }
                 file.write("," * (number > 1) + "\n" + json.dumps(annotation))
         names = [*classes, *[items.ignored_label] * items.any_ignored]
@@ -48,3 +47,32 @@ def write_coco(folder: Path, items: Items) -> None:
             "info": {"description": "Model-labelled masks", "contributor": BLANK_SEAL},
         }
         file.write(f"\n], {json.dumps(rest)[1:]}\n")
+
+
+def _shapes(mask: Array, first_class: int) -> Iterator[tuple[int, dict[str, Any], bool]]:
+    """Each object's label and runs, and False.
+
+    A class's specks together, and the ignored pixels, come with True, as crowds. A detector neither learns from those
+    nor is scored on them, and the mask can still be put together whole.
+    """
+    from tagseg.ops.parts import find_parts
+
+    for label in np.unique(mask.ravel()[run_starts(mask.ravel())]).tolist():
+        if 0 <= label < first_class:
+            continue
+        rest = mask == label
+        for part in sorted(find_parts(rest), key=lambda part: -part.pixels) if label >= 0 else ():
+            left, top, right, bottom = part.box
+            rest[top:bottom, left:right] &= ~part.image
+            yield label, _encode(part.image, part.box, *mask.shape), False
+        if rest.any():
+            yield label, rle.encode(np.asfortranarray(rest).view(np.uint8)), True
+
+
+def _encode(image: Array, box: Box, height: int, width: int) -> dict[str, Any]:
+    """Runs go down the columns. This looks only at an object's box, since a photo can hold thousands."""
+    columns, rows = np.nonzero(np.diff(image.T, prepend=False, append=False))
+    edges, repeats = np.unique((columns + box[0]) * height + rows + box[1], return_counts=True)
+    # A run that reaches the bottom of one column and goes on at the top of the next has no edge there.
+    counts = np.diff(edges[(repeats == 1) & (edges < height * width)], prepend=0, append=height * width)
+    return rle.frPyObjects({"size": [height, width], "counts": counts.tolist()}, height, width)

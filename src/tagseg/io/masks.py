@@ -15,7 +15,10 @@ from tagseg.types import Array, Photo
 
 CLASSES = "classes.txt"
 TABLE = "photos.csv"
-RESERVED = (CLASSES, TABLE, "overlays", MANIFEST)
+OBJECTS = "objects.csv"
+SUFFIXES = ".png", ".jpg", ".tif"
+"""Of a mask, its overlay and its probabilities, which share a stem."""
+RESERVED = (CLASSES, TABLE, OBJECTS, "overlays", "probabilities", MANIFEST)
 """What lies beside the masks, and so cannot name one of their folders."""
 LONGEST_STEM = 240
 """In bytes. File systems take 255, and a number and a suffix are still to come."""
@@ -56,7 +59,7 @@ def mask_names(photos: Sequence[Photo]) -> list[str]:
     stems = [os.path.splitext(file)[0] for file in files]  # noqa: PTH122
     inside = {path.as_posix() for folder in folders.values() for path in (Path(folder), *Path(folder).parents)}
     # A mask's overlay takes its stem, so a folder called `a.jpg` is as much in the way as one called `a.png`.
-    blocked = [name[:-4] for name in inside if fold(name).endswith((".png", ".jpg"))]
+    blocked = [name[:-4] for name in inside if fold(name).endswith(SUFFIXES)]
     wanted = Counter(map(fold, stems + blocked))
     names = Names([f"{stem}.png" for stem in blocked])
     plain = [names.claim(stem, ".png") if wanted[fold(stem)] == 1 else None for stem in stems]

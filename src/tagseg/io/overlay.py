@@ -69,12 +69,18 @@ def mask_layer(mask: Array, palette: Array, size: tuple[int, int], *, background
 
 
 def draw_overlay(prediction: Prediction, *, side: int = SIDE, legend: bool = True) -> Image.Image:
-    """The mask over its photo, at most `side` pixels long, above a legend of the classes in it, largest first."""
+    """The mask over its photo, at most `side` pixels long, above a legend of the classes in it, largest first.
+
+    What is not the subject, if one was asked for, is darkened.
+    """
     mask, labels = prediction.mask, prediction.labels
     first = len(labels) - len(prediction.scores)
     palette, size = colours(len(labels) - first), (mask.shape[1], mask.shape[0])
     source = Image.new("RGB", size, "grey") if prediction.source is None else prediction.source
     picture = shrunk(source, size, side)
+    if prediction.subject is not None:
+        backdrop = Image.fromarray(~prediction.subject).resize(picture.size, Image.Resampling.NEAREST)
+        picture.paste(picture.point(lambda value: value // 3), mask=backdrop)
     layer = mask_layer(mask, palette, picture.size, background=bool(first))
     picture.paste(layer, mask=layer)
     if not legend:

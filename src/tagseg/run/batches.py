@@ -8,19 +8,22 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import Literal, TextIO
+from typing import Literal, TextIO, TypeAlias
 
 from tagseg.errors import TagsegError
 from tagseg.io.adding import Addition, growing_folder
 from tagseg.io.atomic import new_file
-from tagseg.io.masks import CLASSES, TABLE, Names, fold, mask_names
+from tagseg.io.masks import CLASSES, OBJECTS, SUFFIXES, TABLE, Names, fold, mask_names
 from tagseg.io.output import new_folder
 from tagseg.io.tables import from_text
 from tagseg.model import Model
-from tagseg.run.masking import overlay_name
+from tagseg.run.masking import companions
+from tagseg.run.rows import COUNT
 from tagseg.types import PathLike, Photo
 
+Row: TypeAlias = dict[str, str]
 KIND = "folder of masks"
 MADE_BY = ".tagseg-model"
 """Holds the stage's name and a hash of the model."""
@@ -28,7 +31,7 @@ MADE_BY = ".tagseg-model"
 
 @dataclass
 class Batch:
-    """Where one `predict` writes its masks, overlays and table."""
+    """Where one `predict` writes its masks and what goes with them."""
 
     folder: Path
     names: list[str]
@@ -51,15 +54,19 @@ def new_batch(
     with growing_folder(out, KIND, inputs=inputs) as addition:
         if addition.written:
             _need_maker(addition.target, maker)
-        addition.need_free([TABLE, CLASSES])
+        addition.need_free([TABLE, OBJECTS, CLASSES])
         names = _names(addition, photos)
-        addition.need_free([*names, *(addition.written.keys() & map(overlay_name, names))])
+        addition.need_free([*names, *(addition.written.keys() & _companions(names))])
         (addition.draft / MADE_BY).write_text(maker, encoding="utf-8")
         yield (batch := Batch(addition.draft, names))
         again = {name for name in names if (addition.draft / name).exists()}
-        addition.outdated.update(map(overlay_name, again))
-        if (addition.target / TABLE).exists():
-            batch.kept = _merge(addition.target / TABLE, addition.draft / TABLE, again)
+        addition.outdated.update(_companions(again))
+        batch.kept = _merge(addition, TABLE, (row for row in _rows(addition.target / TABLE) if _stays(row, again)))
+        _merge(addition, OBJECTS, _kept_objects(addition.target, again))
+
+
+def _companions(masks: Iterable[str]) -> Iterator[str]:
+    return chain.from_iterable(map(companions, masks))
 
 
 def _fingerprint(model: Model, stage: str | None) -> str:
@@ -95,10 +102,7 @@ def _names(addition: Addition, photos: Sequence[Photo]) -> list[str]:
         folder, file = os.path.split(path)
         return real(folder), file
 
-    known = {}
-    if (addition.target / TABLE).exists():
-        with _open(addition.target / TABLE, "r") as file:
-            known = {place(from_text(row["source"])): from_text(row["mask"]) for row in csv.DictReader(file)}
+    known = {place(from_text(row["source"])): from_text(row["mask"]) for row in _rows(addition.target / TABLE)}
     kept = [known.pop(place(photo.path), None) for photo in photos]
     wanted = [name for name, old in zip(mask_names(photos), kept, strict=True) if not old]
     fresh = iter(_free_names(wanted, [name for name in addition.written if name.endswith(".png")]))
@@ -106,11 +110,11 @@ def _names(addition: Addition, photos: Sequence[Photo]) -> list[str]:
 
 
 def _free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
-    """Distinct masks' names, changed where one, its overlay or a folder of theirs would meet one that is `taken`."""
+    """Distinct masks' names, changed where one, its companions or a folder of theirs would meet one that is `taken`."""
 
     def stem(name: str) -> str | None:
-        """Of the mask or overlay that could have this name."""
-        return fold(name[:-4]) if fold(name).endswith((".png", ".jpg")) else None
+        """Of the mask or companion that could have this name."""
+        return fold(name[:-4]) if fold(name).endswith(SUFFIXES) else None
 
     def moved(name: str) -> str:
         path = ""
@@ -128,20 +132,47 @@ def _free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
     return [result[index] for index in range(len(wanted))]
 
 
-def _merge(old: Path, new: Path, again: Collection[str]) -> int:
-    """Put the old table's rows before the new one's, less those of the masks that were made `again`. Counts them."""
-    kept = 0
-    with new_file(new) as draft, _open(old, "r") as first, _open(new, "r") as second, _open(draft, "w") as file:
-        earlier, later = csv.DictReader(first), csv.DictReader(second)
-        columns = dict.fromkeys([*(later.fieldnames or ()), *(earlier.fieldnames or ())])
-        writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
+def _stays(photo: Row, again: Collection[str]) -> bool:
+    return from_text(photo["mask"]) not in again
+
+
+def _kept_objects(folder: Path, again: Collection[str]) -> Iterator[Row]:
+    """The objects of the masks that were not made `again`.
+
+    Two batches can give two photos one `file`, so objects are matched to photos by their order and their counts.
+    """
+    objects = _rows(folder / OBJECTS)
+    found = next(objects, None)
+    for photo in _rows(folder / TABLE):
+        for _ in range(sum(int(cell or 0) for column, cell in photo.items() if column.startswith(COUNT))):
+            if found and found["file"] == photo["file"]:
+                if _stays(photo, again):
+                    yield found
+                found = next(objects, None)
+
+
+def _merge(addition: Addition, table: str, earlier: Iterator[Row]) -> int:
+    """Put these rows before those of the draft's table, with the columns of both. Counts them."""
+    if (first := next(earlier, None)) is None:
+        return 0
+    new, kept = addition.draft / table, 0
+    with new_file(new) as draft, _open(new, "r") as source, _open(draft, "w") as file:
+        later = csv.DictReader(source)
+        columns = sorted([later.fieldnames or (), first], key=len, reverse=True)
+        writer = csv.DictWriter(file, dict.fromkeys(chain(*columns)), extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
-        for row in earlier:
-            if from_text(row["mask"]) not in again:
-                writer.writerow(row)
-                kept += 1
+        for row in chain([first], earlier):
+            writer.writerow(row)
+            kept += 1
         writer.writerows(later)
     return kept
+
+
+def _rows(table: Path) -> Iterator[Row]:
+    """None if there is no such table."""
+    if table.exists():
+        with _open(table, "r") as file:
+            yield from csv.DictReader(file)
 
 
 def _open(table: Path, mode: Literal["r", "w"]) -> TextIO:

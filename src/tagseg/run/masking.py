@@ -7,16 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from tagseg.answers.questions import Questions, with_mask
 from tagseg.backbones.cache import Cache
 from tagseg.backbones.scene import Scene
 from tagseg.errors import PhotoError, TagsegError
 from tagseg.io.masks import CLASSES, mask_names, write_labels, write_mask
-from tagseg.io.tables import table_writer
 from tagseg.methods.base import TrueMask
 from tagseg.model import Model
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import Executor
 from tagseg.run.inputs import name_skipped
+from tagseg.run.rows import rows_writer
 from tagseg.types import Array, Dataset, Photo, Prediction
 from tagseg.weak.prediction import held_quality
 
@@ -46,9 +47,11 @@ class Masker:
     folder: Path
     overlays: bool = False
     cache: Cache | None = None
+    questions: Questions = field(default_factory=Questions)
+    probabilities: bool = False
 
     def __call__(self, tasks: Sequence[Task]) -> list[tuple[Task, Prediction | str]]:
-        """Write the masks. Each task comes back with its prediction, less the mask, or with why it has none."""
+        """Write the masks. Each task comes back with its prediction, less its arrays, or with why it has none."""
         if not (self.folder / CLASSES).is_file():
             raise TagsegError(
                 f"A worker cannot see {self.folder}. Leave it in place while tagseg runs and, on a Ray cluster, "
@@ -59,7 +62,7 @@ class Masker:
         try:
             # Taken first, so that a photo that changes meanwhile counts as changed.
             tasks = [replace(task, digest=_digest(scene)) for task, scene in zip(tasks, scenes, strict=True)]
-            predictions = self.model.segmenter(self.stage).infer(scenes)
+            predictions = self.questions.answer(self.model.segmenter(self.stage), scenes)
         except PhotoError as error:
             return [(tasks[0], str(error))] if len(tasks) == 1 else [self([task])[0] for task in tasks]
         return [self._write(task, prediction) for task, prediction in zip(tasks, predictions, strict=True)]
@@ -69,16 +72,22 @@ class Masker:
         if task.truth:
             prediction = _corrected(prediction, task.truth())
         write_mask(self.folder / task.mask, prediction.mask)
+        overlay, maps = (self.folder / name for name in companions(task.mask))
         if self.overlays:
             from tagseg.io.overlay import write_overlay
 
-            write_overlay(self.folder / overlay_name(task.mask), prediction)
-        return task, replace(prediction, mask=np.empty((0, 0), np.uint8))
+            write_overlay(overlay, prediction)
+        if self.probabilities:
+            from tagseg.io.probabilities import write_probabilities
+
+            write_probabilities(maps, prediction)
+        return task, replace(prediction, mask=np.empty((0, 0), np.uint8), subject=None, maps={}, evidence={})
 
 
-def overlay_name(mask: str) -> str:
-    """Where a mask's overlay lies, from the masks' folder."""
-    return f"overlays/{mask.removesuffix('.png')}.jpg"
+def companions(mask: str) -> tuple[str, str]:
+    """Where a mask's overlay and its probabilities lie, from the masks' folder."""
+    stem = mask.removesuffix(".png")
+    return f"overlays/{stem}.jpg", f"probabilities/{stem}.tif"
 
 
 def _digest(scene: Scene) -> str:
@@ -88,13 +97,17 @@ def _digest(scene: Scene) -> str:
 
 def _corrected(prediction: Prediction, truth: Array) -> Prediction:
     """The user's own mask wins wherever it says something."""
-    mask = np.where(truth >= 0, truth, prediction.mask).astype(prediction.mask.dtype)
-    shares = np.bincount(mask.ravel()) / mask.size
-    areas = {prediction.labels[k]: float(shares[k]) for k in np.flatnonzero(shares)}
+    said = with_mask(prediction, np.where(truth >= 0, truth, prediction.mask).astype(prediction.mask.dtype))
     known = float((truth >= 0).mean())
-    each = {k: known + (1 - known) * prediction.class_quality.get(k, 1) for k in areas if k in prediction.scores}
+
+    def raised(estimate: float) -> float:
+        return known + (1 - known) * estimate
+
     return replace(
-        prediction, mask=mask, areas=areas, class_quality=each, quality=known + (1 - known) * prediction.quality
+        said,
+        class_quality={name: raised(prediction.class_quality.get(name, 1)) for name in said.class_quality},
+        quality=raised(said.quality),
+        objects=[replace(found, score=raised(found.score)) for found in said.objects],
     )
 
 
@@ -105,6 +118,9 @@ class Masked:
     count: int = 0
     blank: int = 0
     """Masks that hold no class."""
+    objects: int = 0
+    failed: int = 0
+    """Photos with that verdict."""
     skipped: dict[str, str] = field(default_factory=dict)
     flagged_tags: int = 0
     flagged_photos: int = 0
@@ -142,7 +158,7 @@ def mask_photos(
     audit: Callable[[int, Prediction], int] | None = None,
     missed: Callable[[int, Prediction], int] | None = None,
 ) -> Masked:
-    """Write each photo's mask, `classes.txt`, and `table`, which lies in or above the masks' folder.
+    """Write each photo's mask, `classes.txt`, `table` and its objects. These two lie in or above the masks' folder.
 
     The masks get their `mask_names` unless `names` are given.
     `audit` is handed each photo's row and prediction, and returns how many of its tags it flags. So is `missed`,
@@ -158,22 +174,17 @@ def mask_photos(
             yield [Task(k, photos[k], names[k], tags[k], posteriors.get(k), truths.get(k)) for k in rows]
 
     done = Masked(quality_sum=dict.fromkeys(classes, 0.0))
-    columns = [f"{what}:{name}" for what in ("score", "area", "quality") for name in classes]
-    with table_writer(table, ["file", "source", "mask", "quality", *columns, "digest"]) as write:
+    with rows_writer(table, classes, masker.questions) as write:
         results = (result for batch in executor(masker, batches()) for result in batch)
         for task, said in track(results, "Masking photos", len(photos)):
             if isinstance(said, str):
                 done.skipped[task.photo.name] = said
                 continue
             mask = (masker.folder.relative_to(table.parent) / task.mask).as_posix()
-            write(
-                [task.photo.name, str(task.photo.path), mask, round(said.quality, 3)]
-                + [round(said.scores[name], 4) for name in classes]
-                + [round(said.areas[name], 6) if name in said.areas else 0 for name in classes]
-                + [round(said.class_quality[name], 3) if name in said.class_quality else "" for name in classes]
-                + [task.digest]
-            )
+            write(task.photo, mask, task.digest, said)
             done.count += 1
+            done.objects += len(said.objects)
+            done.failed += said.verdict == "fail"
             done.blank += not said.class_quality
             done.masks_with.update(said.class_quality.keys())
             for name, quality in task.held.items():
