@@ -7,3 +7,7 @@ class TagsegError(Exception):
 
 class PhotoError(TagsegError):
     """One photo cannot be read. A job over many photos names it and goes on."""
+
+
+class BandsError(PhotoError):
+    """A photo has bands to choose from. A fit stops at it, because the choice shapes the model."""

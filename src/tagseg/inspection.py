@@ -8,16 +8,18 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from tagseg.errors import PhotoError, TagsegError
+from tagseg.errors import BandsError, PhotoError, TagsegError
+from tagseg.io.bands import parse_bands, with_bands
+from tagseg.io.notes import Notes
 from tagseg.io.paths import common_folders
-from tagseg.io.photos import photo_size, read_photo
+from tagseg.io.photos import photo_size, read_picture
 from tagseg.io.tags.dataset import to_dataset
 from tagseg.io.tags.detect import read_listing
 from tagseg.io.tags.draft import check_new, write_draft
 from tagseg.io.tags.listing import key
 from tagseg.io.tags.vocabulary import likely_synonyms
 from tagseg.parallel.progress import track
-from tagseg.types import FEW_PHOTOS, Dataset, PathLike, Photo
+from tagseg.types import FEW_PHOTOS, BandChoice, Dataset, PathLike, Photo
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ class Inspection:
     """About how long a fit takes on two cores, by preset."""
 
 
-def inspect(tags: PathLike, *, classes: PathLike | None = None, write_classes: PathLike | None = None) -> Inspection:
+def inspect(
+    tags: PathLike, *, classes: PathLike | None = None, write_classes: PathLike | None = None, bands: BandChoice = None
+) -> Inspection:
     """Read `tags` as `fit` would. `write_classes` names a new file for a draft of the classes file."""
     if write_classes:
         check_new(Path(write_classes))
@@ -89,7 +93,7 @@ def inspect(tags: PathLike, *, classes: PathLike | None = None, write_classes: P
             listed = to_dataset(listing, Path(tags), Path(write_classes), None)
         except TagsegError:
             raise TagsegError(f"{error} {write_classes} lists the tags to choose from.") from None
-    unreadable = _unreadable(listed.photos)
+    unreadable = _unreadable(with_bands(listed.photos, parse_bands(bands)))
     if len(unreadable) == len(listed.photos):
         raise TagsegError(f"None of the photos in {tags} can be read. {next(iter(unreadable.values()))}")
     dataset = listed.take([row for row in range(len(listed.photos)) if row not in unreadable])
@@ -111,17 +115,20 @@ def inspect(tags: PathLike, *, classes: PathLike | None = None, write_classes: P
 
 def _unreadable(photos: Sequence[Photo]) -> dict[int, str]:
     """The reason for each row that cannot be read. A file that may be cut short has first call on the decoder."""
-    reasons = {}
+    reasons, notes = {}, Notes()
     budget = {True: DECODE_BYTES, False: DECODE_BYTES // 20}
     for row, photo in enumerate(track(photos, "Checking photos", len(photos))):
         try:
-            photo_size(photo.path)
+            photo_size(photo.source)
             suspect = not _ends_well(photo.path)
             if budget[suspect] > 0:
                 budget[suspect] -= photo.path.stat().st_size
-                read_photo(photo.path, reduce=8)
+                notes.add(photo.name, read_picture(photo.source, reduce=8).notes)
+        except BandsError:
+            raise
         except PhotoError as error:
             reasons[row] = str(error)
+    notes.tell()
     return reasons
 
 

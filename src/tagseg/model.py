@@ -23,12 +23,13 @@ from tagseg.answers.thresholds import HeldOut, OperatingPoint
 from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import Scene
 from tagseg.errors import TagsegError
+from tagseg.io.bands import parse_bands
 from tagseg.io.output import new_folder
 from tagseg.methods import method_class
 from tagseg.methods.base import Method, Segmenter, Stage
 from tagseg.methods.migration import FORMAT, migrate
 from tagseg.parallel.threads import in_threads
-from tagseg.types import BACKGROUND, Arrays, PathLike, Prediction, Source
+from tagseg.types import BACKGROUND, Arrays, BandChoice, Banded, Bands, PathLike, Prediction, Source
 
 HELD_OUT = "held-out"
 """The name of the held-out scores, among those of the stages."""
@@ -48,6 +49,8 @@ class Model:
     runtime: Runtime = field(default_factory=Runtime.choose, repr=False)
     held_out: HeldOut | None = field(default=None, repr=False)
     """Of the last stage, if the method gives such scores."""
+    bands: Bands = ()
+    """Those of TIFFs and arrays that it learned from, and reads unless it is told otherwise."""
     _segmenters: dict[str, Segmenter] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -63,6 +66,7 @@ class Model:
         stage: str | None = None,
         recall: float | None = None,
         subject: bool = False,
+        bands: BandChoice = None,
     ) -> Prediction:
         """Segment one photo: a path, a Pillow image, or a (height, width[, channels]) RGB array.
 
@@ -72,17 +76,23 @@ class Model:
         if isinstance(photo, list | tuple):
             raise TagsegError("`predict` takes one photo. For several, use `predict_many`.")
         questions = self.questions(recall=recall, subject=subject, stage=stage, tagged=tags is not None)
-        scene = Scene(photo, tags=self._tag_row(tags), runtime=self.runtime)
+        scene = Scene(self._banded(photo, bands), tags=self._tag_row(tags), runtime=self.runtime)
         return questions.answer(self.segmenter(stage), [scene])[0]
 
     def predict_many(
-        self, photos: Iterable[Source], *, stage: str | None = None, recall: float | None = None, subject: bool = False
+        self,
+        photos: Iterable[Source],
+        *,
+        stage: str | None = None,
+        recall: float | None = None,
+        subject: bool = False,
+        bands: BandChoice = None,
     ) -> Iterator[Prediction]:
         """Segment photos in order, on all cores, holding only a few at a time."""
         if isinstance(photos, str | os.PathLike):
             raise TagsegError("`predict_many` takes a list of photos. For a folder, use `tagseg.predict`.")
         questions = self.questions(recall=recall, subject=subject, stage=stage)
-        scenes = (Scene(photo, runtime=self.runtime) for photo in photos)
+        scenes = (Scene(self._banded(photo, bands), runtime=self.runtime) for photo in photos)
         batches = iter(lambda: list(islice(scenes, self.runtime.batch)), [])
         for batch in in_threads(partial(questions.answer, self.segmenter(stage)), batches):
             yield from batch
@@ -143,6 +153,7 @@ class Model:
             "settings": asdict(self.settings),
             "classes": self.classes,
             "background": self.background,
+            **({"bands": self.bands} if self.bands else {}),
             "stages": {stage.name: stage.facts for stage in self.stages.values()},
             "checksums": checksums,
         }
@@ -150,6 +161,10 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_segmenters": {}}
+
+    def _banded(self, photo: Source, bands: BandChoice) -> Source:
+        chosen = parse_bands(bands) or self.bands
+        return Banded(photo, chosen) if chosen and not isinstance(photo, Banded) else photo
 
     def _tag_row(self, tags: Iterable[str] | None) -> np.ndarray | None:
         if tags is None:
@@ -190,7 +205,8 @@ def load(folder: PathLike, *, device: str = "auto") -> Model:
             raise ValueError("model.json lists no stage")
         _check_types(settings, {setting.name: type(setting.default) for setting in fields(kind)})
         held_out = HeldOut(**read(HELD_OUT)) if HELD_OUT in saved["checksums"] else None
-        return Model(method, kind(**settings), tuple(classes), background, stages, runtime, held_out)
+        bands = parse_bands(saved.get("bands") or None)
+        return Model(method, kind(**settings), tuple(classes), background, stages, runtime, held_out, bands)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
         cause = f"model.json lacks {error}" if isinstance(error, KeyError) else str(error)
         raise TagsegError(f"The model in {home} is damaged ({cause}). Copy it again, or fit again.") from error

@@ -18,7 +18,10 @@ from tagseg.errors import TagsegError
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
 PathLike: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = PathLike | Image.Image | Array
+Bands: TypeAlias = tuple[int, ...]
+"""Those that are read as red, green and blue, or as grey, counted from 1. With none, the photo decides."""
+BandChoice: TypeAlias = str | int | Sequence[int] | None
+"""Bands as a user gives them: `"4,3,2"`, `(4, 3, 2)` or `2`."""
 Box: TypeAlias = tuple[int, int, int, int]
 """Left, top, right, bottom in upright pixels; right and bottom are exclusive."""
 
@@ -29,6 +32,17 @@ FEW_PHOTOS = 10
 """A class that is tagged on fewer photos is hard to learn."""
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Banded:
+    """A photo with the bands to read, if it is a TIFF or an array. Others are pictures, and have no choice of bands."""
+
+    source: PathLike | Image.Image | Array
+    bands: Bands
+
+
+Source: TypeAlias = PathLike | Image.Image | Array | Banded
+
+
 @dataclass(frozen=True, slots=True)
 class Photo:
     """A photo on disk."""
@@ -37,6 +51,12 @@ class Photo:
     """As the user wrote it."""
     path: Path
     """Absolute."""
+    bands: Bands = ()
+
+    @property
+    def source(self) -> Source:
+        """What to read its pixels from."""
+        return Banded(self.path, self.bands) if self.bands else self.path
 
 
 @dataclass(frozen=True, eq=False)

@@ -171,7 +171,7 @@ def test_the_size_of_a_large_photo_comes_from_its_header(tmp_path):
 
 
 def test_heic_without_its_extra(tmp_path, monkeypatch):
-    monkeypatch.setattr("tagseg.io.photos._formats", lambda: ("JPEG",))
+    monkeypatch.setattr("tagseg.io.opening._formats", lambda: ("JPEG",))
     (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
     with pytest.raises(PhotoError, match=r"tagseg\[heic\]"):
         read_photo(tmp_path / "a.heic")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from drawn import TINY, contents_of, draw, write_set
 from PIL import Image
 from typer.testing import CliRunner
@@ -186,3 +187,15 @@ def test_no_two_masks_or_overlays_of_several_batches_meet_on_any_file_system():
         written = [Path(fold(name)) for name in (*taken, *chain(*map(companions, taken)))]
         assert len(set(written)) == len(written)
         assert not set(written) & {folder for path in written for folder in path.parents}
+
+
+def test_a_saved_model_and_its_exports_read_the_bands_of_the_fit(model, tmp_path):
+    rgb = np.asarray(draw(0, [1])[0])
+    tifffile.imwrite(tmp_path / "a.tif", np.dstack([rgb // 2, rgb[..., ::-1]]), photometric="minisblack")
+    replace(model, bands=(6, 5, 4)).save(tmp_path / "model")
+    tagseg.predict(tmp_path / "model", tmp_path / "a.tif", tmp_path / "out", overlay=True)
+    assert np.array_equal(Image.open(tmp_path / "out/a.png"), model.predict(rgb).mask)
+    export(tmp_path / "out", tmp_path / "coco", to="coco")
+    assert np.array_equal(Image.open(next((tmp_path / "coco").rglob("a.png"))), rgb)
+    with pytest.raises(tagseg.TagsegError, match=r"6 bands.*--bands"):
+        tagseg.predict(model, tmp_path / "a.tif", tmp_path / "other")

@@ -39,7 +39,7 @@ class Questions:
 
 def with_mask(said: Prediction, mask: Array) -> Prediction:
     """The prediction with another mask, and with that mask's areas and objects. A class new to it has no quality."""
-    shares = np.bincount(mask.ravel()) / mask.size
+    shares = np.bincount(mask.ravel())[: len(said.labels)] / mask.size
     areas = {said.labels[k]: float(shares[k]) for k in np.flatnonzero(shares)}
     each = {name: said.class_quality.get(name, 0.0) for name in areas if name in said.scores}
     said = replace(said, mask=mask, areas=areas, class_quality=each)
@@ -78,12 +78,15 @@ def _marked(said: Prediction, caught: Sequence[str], scene: Scene) -> Prediction
             top, bottom = (at * height // free.shape[0] for at in (row, row + 1))
             left, right = (at * width // free.shape[1] for at in (column, column + 1))
             mask[top:bottom, left:right], free[row, column] = said.labels.index(name), False
-        said = with_mask(said, mask)
+        holes = scene.no_data(width, height)
+        said = with_mask(said, mask if holes is None else np.where(holes, said.mask, mask))
     return said
 
 
 def _with_subject(said: Prediction, scene: Scene) -> Prediction:
     subject = find_subject(scene) | (said.mask > 0)
-    area = np.count_nonzero(subject) / subject.size
+    if (holes := scene.no_data(*scene.size)) is not None:
+        subject &= ~holes
+    area = max(np.count_nonzero(subject), 1) / subject.size
     shares = {name: min(said.areas.get(name, 0) / area, 1) for name in said.scores}
     return replace(said, subject=subject, subject_area=area, shares=shares)

@@ -17,6 +17,7 @@ from tagseg.audit import audit_photo, audit_writer
 from tagseg.backbones.cache import Cache
 from tagseg.backbones.runtime import Runtime
 from tagseg.errors import TagsegError
+from tagseg.io.bands import parse_bands, spelled
 from tagseg.io.output import Output, new_folder
 from tagseg.io.tables import table_writer
 from tagseg.io.tags import read_tags
@@ -27,7 +28,7 @@ from tagseg.parallel import ranks
 from tagseg.run.inputs import check_inputs
 from tagseg.run.masking import Masker, mask_photos, note_missed
 from tagseg.run.record import command_words, describe_run, fit_warnings, write_record
-from tagseg.types import Dataset, PathLike
+from tagseg.types import BandChoice, Dataset, PathLike
 
 log = logging.getLogger("tagseg")
 _FITTING = Lock()
@@ -45,6 +46,7 @@ def fit(
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     masks: PathLike | None = None,
+    bands: BandChoice = None,
     device: str = "auto",
     ray: bool = False,
     **extras: PathLike | None,
@@ -58,6 +60,7 @@ def fit(
         chosen, runtime = resolve(method, preset, settings or {}), Runtime.choose(device)
         if not 0 <= seed < 2**32:
             raise TagsegError(f"The seed is {seed}. Choose one from 0 to {2**32 - 1}.")
+        shown = parse_bands(bands)
         dataset = read_tags(tags, classes=classes)
         own = read_extras(method, {name: path for name, path in extras.items() if path}, dataset, classes)
         paths = {"classes": classes, "masks": masks, **extras}
@@ -66,14 +69,14 @@ def fit(
         ranks.connect(runtime.device)
 
         with _run_folder(out, sources(photos, tags, *paths.values())) as output:
-            inputs = check_inputs(dataset, background=background, masks=masks, extras=own)
+            inputs = check_inputs(dataset, background=background, masks=masks, extras=own, bands=shown)
             key = hashlib.sha256(repr((chosen, seed, background, runtime.key, inputs.content)).encode()).hexdigest()
             work = output.checkpoints(key[:16])
             job = Job(inputs.taught, background, seed, work, cache, inputs.masks, inputs.extras, executor, runtime)
             clock.append(time.perf_counter())
             fitted = chosen.fit(job)
             stages, held_out = {stage.name: stage for stage in fitted.stages}, HeldOut.of(fitted, job.dataset.tags)
-            model = Model(method, chosen, job.dataset.classes, background, stages, runtime, held_out)
+            model = Model(method, chosen, job.dataset.classes, background, stages, runtime, held_out, shown)
             clock.append(time.perf_counter())
             if out is None:
                 for warning in fit_warnings(job.dataset, fitted):
@@ -86,6 +89,7 @@ def fit(
                     "--no-background": not background,
                     "--seed": seed,
                     **{f"--{name}": path and Path(path).resolve() for name, path in paths.items()},
+                    "--bands": spelled(shown),
                     "--device": device != "auto" and device,
                     "--ray": ray,
                 }

@@ -10,13 +10,14 @@ from tagseg.answers.thresholds import OperatingPoint
 from tagseg.api.shared import choose_executor, sources
 from tagseg.backbones.runtime import Runtime
 from tagseg.errors import TagsegError
+from tagseg.io.bands import parse_bands, with_bands
 from tagseg.io.photos import find_photos
 from tagseg.io.tags import read_tags
 from tagseg.model import Model, load
 from tagseg.run.batches import new_batch
 from tagseg.run.inputs import name_skipped
 from tagseg.run.masking import Masker, mask_photos
-from tagseg.types import Array, PathLike, Photo
+from tagseg.types import Array, BandChoice, PathLike, Photo
 
 log = logging.getLogger("tagseg")
 
@@ -51,6 +52,7 @@ def predict(
     probabilities: bool = False,
     overlay: bool = False,
     replace: bool = False,
+    bands: BandChoice = None,
     device: str | None = None,
     ray: bool = False,
 ) -> Predicted:
@@ -70,7 +72,7 @@ def predict(
     with new_batch(out, model, stage, found, inputs=sources(found, tags, classes), replace=replace) as batch:
         masked = mask_photos(
             Masker(model, stage, batch.folder, overlay, questions=questions, probabilities=probabilities),
-            found,
+            with_bands(found, parse_bands(bands) or model.bands),
             batch.folder / "photos.csv",
             executor=choose_executor(ray, model.runtime),
             tags=rows,
@@ -78,6 +80,7 @@ def predict(
             truths={},
             names=batch.names,
         )
+    masked.notes.tell()
     skipped, held = missing | masked.skipped, masked.count + batch.kept
     return Predicted(masked.count, masked.blank, skipped, held, masked.objects, masked.failed, questions.point)
 

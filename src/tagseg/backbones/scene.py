@@ -13,7 +13,11 @@ from PIL import Image
 
 from tagseg.backbones.cache import Cache
 from tagseg.backbones.runtime import Runtime
-from tagseg.io.photos import photo_digest, photo_size, read_photo
+from tagseg.io.bands import spelled
+from tagseg.io.opening import is_tiff
+from tagseg.io.photos import photo_digest, photo_size, read_picture, unpacked
+from tagseg.io.pixels import Picture
+from tagseg.ops.mirror import mirror_into
 from tagseg.types import Array, Arrays, Source
 
 DECODED_AREA = 400 * 400
@@ -52,8 +56,9 @@ class Scene:
         """What encodes it. The scenes of a batch have the same one."""
         self.encoders: dict[str, Encoder] = {}
         """Those whose features it holds, by key."""
-        self._cache = cache if isinstance(source, str | Path) else None
-        self._decoded: dict[int, Image.Image] = {}
+        self._file, self._bands = unpacked(source)
+        self._cache = cache if isinstance(self._file, str | Path) else None
+        self._decoded: dict[int, Picture] = {}
         self._features: dict[str, Arrays] = {}
 
     @cached_property
@@ -64,7 +69,7 @@ class Scene:
     @cached_property
     def digest(self) -> str:
         """A hash of the file's content."""
-        return photo_digest(str(self.source))
+        return photo_digest(str(self._file))
 
     def grid(self, cells: int) -> tuple[int, int]:
         """Rows and columns of about `cells` nearly square cells that cover the photo."""
@@ -73,12 +78,36 @@ class Scene:
         return rows, min(max(round((cells * width / height) ** 0.5), 1), cells)
 
     def pixels(self, width: int, height: int) -> Array:
-        """(height, width, 3) uint8 RGB: the whole upright photo at this size."""
+        """(height, width, 3) uint8 RGB: the whole upright photo at this size.
+
+        Where it has no data it shows its surroundings, so that no method can learn the gap as a class.
+        """
         area = self.size[0] * self.size[1]
         reduce = max((k for k in (2, 4, 8) if area >= k * k * max(width * height, DECODED_AREA)), default=1)
+        picture = self._picture(reduce)
+        pixels = np.array(picture.image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))
+        holes = self.no_data(width, height)
+        return pixels if holes is None else mirror_into(pixels, holes)
+
+    def no_data(self, width: int, height: int) -> Array | None:
+        """(height, width) bool: where the photo, at this size, holds mostly no data. None if all its pixels do."""
+        marks = self._any_picture().no_data
+        return None if marks is None else np.asarray(marks.resize((width, height), Image.Resampling.BOX)) > 127
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was decided in reading the photo."""
+        return self._any_picture().notes
+
+    def _picture(self, reduce: int) -> Picture:
         if reduce not in self._decoded:
-            self._decoded[reduce] = read_photo(self.source, reduce=reduce)
-        return np.array(self._decoded[reduce].resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))
+            # Only some formats can be decoded smaller.
+            fixed = (p for k, p in self._decoded.items() if k > 1 and p.image.size == self.size)
+            self._decoded[reduce] = next(fixed, None) or read_picture(self.source, reduce=reduce)
+        return self._decoded[reduce]
+
+    def _any_picture(self) -> Picture:
+        return self._picture(next(iter(self._decoded), 8))
 
     def features(self, encoder: Encoder) -> Arrays:
         return encode([self], encoder)[0]
@@ -101,7 +130,8 @@ def encode(scenes: Sequence[Scene], encoder: Encoder) -> list[Arrays]:
 
 
 def _entry(scene: Scene, key: str) -> tuple[str, str]:
-    return f"{key}-{scene.runtime.key}", scene.digest
+    banded = scene._bands and is_tiff(scene._file)
+    return f"{key}-{scene.runtime.key}", f"{scene.digest}-{spelled(scene._bands, '-')}" if banded else scene.digest
 
 
 def by_shape(run: Callable[[Array], list[Array]], inputs: Sequence[Array], batch: int) -> list[list[Array]]:

@@ -22,6 +22,8 @@ for _name in ("demo", "inspect", "fit", "predict", "eval", "export", "collect"):
 
 def main() -> None:
     warnings.filterwarnings("ignore", module=r"PIL\.")  # They name no file. A photo that cannot be used is named.
+    for decoder in ("tifffile", "imagecodecs"):
+        logging.getLogger(decoder).disabled = True
     handler = logging.StreamHandler()
     logging.getLogger("tagseg").addHandler(handler)
     try:

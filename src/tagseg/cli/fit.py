@@ -10,6 +10,7 @@ from tagseg.errors import TagsegError
 from tagseg.io.paths import command_line
 
 Classes = Annotated[Path | None, Option(metavar="FILE", help="Picks, orders and merges the classes.")]
+Bands = Annotated[str | None, Option(metavar="R,G,B", help="Which bands of TIFFs to read, counted from 1.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where the networks run.")]
 Ray = Annotated[bool, Option("--ray", help="Encode and mask on a Ray cluster.")]
 NAMED = 10
@@ -27,6 +28,7 @@ def command(
     masks: Annotated[Path | None, Option(metavar="PATH", help="True masks for some of the photos.")] = None,
     simple: Annotated[Path | None, Option(metavar="TAGS", help="stc: photos of one object each.")] = None,
     saliency: Annotated[Path | None, Option(metavar="DIR", help="stc: your own saliency maps.")] = None,
+    bands: Bands = None,
     device: Device = "auto",
     ray: Ray = False,
 ) -> None:
@@ -51,6 +53,7 @@ def command(
         masks=masks,
         simple=simple,
         saliency=saliency,
+        bands=bands,
         device=device,
         ray=ray,
     )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tagseg.cli.fit import Classes
+from tagseg.cli.fit import Bands, Classes
 from tagseg.io.paths import command_line
 
 if TYPE_CHECKING:
@@ -24,12 +24,13 @@ def command(
     tags: Annotated[Path, Argument(metavar="TAGS", help="A table of photos and tags, or a folder.")],
     classes: Classes = None,
     write_classes: Annotated[Path | None, Option(metavar="FILE", help="Draft a classes file to edit.")] = None,
+    bands: Bands = None,
     as_json: Annotated[bool, Option("--json", help="Print everything, as JSON.")] = False,
 ) -> None:
     """Show what a fit would read, in seconds and with no model."""
     from tagseg.inspection import inspect
 
-    found = inspect(tags, classes=classes, write_classes=write_classes)
+    found = inspect(tags, classes=classes, write_classes=write_classes, bands=bands)
     if as_json:
         print(json.dumps(asdict(found), indent=1))
         return
@@ -37,9 +38,8 @@ def command(
     if write_classes:
         lines.append(f"Drafted {write_classes}. Read it and change what is wrong.")
     chosen = write_classes or classes
-    lines.append(
-        "Next: " + command_line(["tagseg", "fit", str(tags), *["--classes", str(chosen)] * bool(chosen)]) + " -o run"
-    )
+    options = ["--classes", str(chosen)] * bool(chosen) + ["--bands", str(bands)] * bool(bands)
+    lines.append(f"Next: {command_line(['tagseg', 'fit', str(tags), *options])} -o run")
     encoding = sys.stdout.encoding or "utf-8"
     print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
 

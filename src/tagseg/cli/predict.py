@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tagseg.cli.fit import Classes, Device, Ray, counted, some
+from tagseg.cli.fit import Bands, Classes, Device, Ray, counted, some
 
 if TYPE_CHECKING:
     from tagseg.answers.thresholds import OperatingPoint
@@ -28,6 +28,7 @@ def command(
     probabilities: Annotated[bool, Option("--probabilities", help="Also write each label's probabilities.")] = False,
     overlay: Annotated[bool, Option("--overlay", help="Also draw each mask over its photo.")] = False,
     replace: Annotated[bool, Option("--replace", help="Discard the masks that DIR holds.")] = False,
+    bands: Bands = None,
     device: Device = "auto",
     ray: Ray = False,
 ) -> None:
@@ -46,6 +47,7 @@ def command(
         probabilities=probabilities,
         overlay=overlay,
         replace=replace,
+        bands=bands,
         device=device,
         ray=ray,
     )

@@ -10,8 +10,9 @@ import numpy as np
 from tagseg.errors import PhotoError, TagsegError
 from tagseg.export.metadata import bare_exif, bare_jpeg, bare_png
 from tagseg.io.masks import Names
-from tagseg.io.photos import open_photo, orientation, photo_size, read_photo
-from tagseg.io.pixels import has_deep_colour
+from tagseg.io.opening import is_deep_png, open_photo, orientation
+from tagseg.io.photos import photo_size, read_photo
+from tagseg.io.tiff import open_tiff
 from tagseg.io.truth.masks import IGNORED_NAMES, Mask, label_key, portable
 from tagseg.parallel.progress import track
 from tagseg.types import BACKGROUND, Array
@@ -103,18 +104,24 @@ def _copy(item: Item, stem: Path, jpeg: bool) -> str:
         raise PhotoError(f"{item.origin.name}: no photos.csv beside the masks says where its photo is.")
     if photo_size(source) != item.mask.shape[::-1]:
         raise PhotoError(f"{source}: its size is not that of its mask. Mask it again.")
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    with open_tiff(source, item.origin.bands) as tiff:
+        picture = tiff and tiff.read()
+    if picture:
+        suffix = ".jpg" if jpeg else ".png"
+        picture.image.save(f"{stem}{suffix}", quality=95, compress_level=2)
+        return suffix
     with open_photo(source) as image:
         suffix = ".jpg" if jpeg or image.format in ("JPEG", "MPO", "HEIF", "AVIF") else ".png"
         plain = (
             image.format in (("JPEG", "MPO") if suffix == ".jpg" else ("PNG",))
             and image.mode in ("RGB", "L")
             and orientation(image) == 1
-            and not (image.has_transparency_data or has_deep_colour(image))
+            and not (image.has_transparency_data or is_deep_png(source))
         )
         bare = (bare_jpeg if suffix == ".jpg" else bare_png)(source.read_bytes()) if plain else None
         profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
         exif = b"" if bare else bare_exif(image.info.get("exif", b""))
-    stem.parent.mkdir(parents=True, exist_ok=True)
     if bare:
         Path(f"{stem}{suffix}").write_bytes(bare)
     else:

@@ -4,10 +4,11 @@ A position can hide in EXIF, XMP, IPTC, a maker note, a comment, a thumbnail, or
 makers keep adding places. So these functions list what stays, and all else goes.
 """
 
-import re
 import struct
 
 from PIL import ExifTags, Image
+
+from tagseg.io.jpeg import END, SCAN, segments
 
 _Tag = ExifTags.Base
 _EXIF_TAGS = frozenset(
@@ -18,23 +19,20 @@ _EXIF_TAGS = frozenset(
 _PNG_CHUNKS = frozenset(
     {b"IHDR", b"PLTE", b"IDAT", b"IEND", b"pHYs", b"sBIT", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP"}
 )
-_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
-"""Not an escaped 0xFF, a restart marker or padding, which are part of a scan."""
-_START, _END, _SCAN, _JFIF, _EXIF, _PROFILE, _ADOBE = 0xD8, 0xD9, 0xDA, 0xE0, 0xE1, 0xE2, 0xEE
+_JFIF, _EXIF, _PROFILE, _ADOBE = 0xE0, 0xE1, 0xE2, 0xEE
 
 
 def bare_jpeg(data: bytes) -> bytes | None:
     """The file's first picture, with its colour space and `_EXIF_TAGS`. None if the picture's end is not marked."""
-    parts, at, in_scan = [data[:2]], 2, False
-    while (found := _MARKER.search(data, at)) and (marker := found[0][1]) != _START:
-        if in_scan:
-            parts.append(data[at : found.start()])
-        if marker == _END:
-            return b"".join([*parts, found[0]])
-        start = found.end() + 2
-        at, in_scan = found.end() + int.from_bytes(data[found.end() : start]), marker == _SCAN
-        if kept := _kept(marker, data[start:at]):
-            parts += found[0], (len(kept) + 2).to_bytes(2), kept
+    parts = [data[:2]]
+    for segment in segments(data):
+        marker = bytes((0xFF, segment.marker))
+        if segment.marker == END:
+            return b"".join([*parts, marker])
+        if kept := _kept(segment.marker, segment.body):
+            parts += marker, (len(kept) + 2).to_bytes(2), kept
+        if segment.marker == SCAN:
+            parts.append(data[segment.start : segment.stop])
     return None
 
 

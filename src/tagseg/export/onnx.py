@@ -49,5 +49,7 @@ def write_onnx(model: Model, path: Path, *, stage: str | None = None) -> None:
             axis.dim_param = name
     saved.producer_name, saved.producer_version, saved.doc_string = "tagseg", version("tagseg"), USE
     facts = {"labels": json.dumps(model.labels), "method": model.method, "stage": model.stage(stage).name}
+    if model.bands:
+        facts["bands"] = json.dumps(model.bands)
     onnx.helper.set_model_props(saved, facts)
     onnx.save(saved, path, "protobuf")

@@ -62,10 +62,10 @@ def mask_layer(mask: Array, palette: Array, size: tuple[int, int], *, background
         differs = values[reach:] != values[:-reach]
         marks[reach:] |= differs
         marks[:-reach] |= differs
-    table = np.zeros((background + len(palette), 2, 4), np.uint8)
-    table[int(background) :, :, :3] = palette[:, None]
-    table[int(background) :, :, 3] = FILL, EDGE
-    return Image.fromarray(table.reshape(-1, 4).take(2 * small.astype(np.intp) + edge, axis=0))
+    table = np.zeros((background + len(palette) + 1, 2, 4), np.uint8)  # The last row is for ignored pixels.
+    table[int(background) : -1, :, :3] = palette[:, None]
+    table[int(background) : -1, :, 3] = FILL, EDGE
+    return Image.fromarray(table.reshape(-1, 4).take(2 * small.astype(np.intp) + edge, axis=0, mode="clip"))
 
 
 def draw_overlay(prediction: Prediction, *, side: int = SIDE, legend: bool = True) -> Image.Image:
@@ -85,7 +85,7 @@ def draw_overlay(prediction: Prediction, *, side: int = SIDE, legend: bool = Tru
     picture.paste(layer, mask=layer)
     if not legend:
         return picture
-    shares = np.bincount(mask.ravel(), minlength=len(labels))[first:] / mask.size
+    shares = np.bincount(mask.ravel(), minlength=len(labels))[first : len(labels)] / mask.size
     shown = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     entries: list[tuple[str, Array | None]] = [
         (f"{_short(labels[first + k])}  {'<1%' if shares[k] < 0.01 else format(shares[k], '.0%')}", palette[k])

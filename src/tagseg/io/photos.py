@@ -3,52 +3,40 @@
 import hashlib
 import logging
 import os
-import stat
-import struct
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile
 
 from tagseg.errors import PhotoError
+from tagseg.io.jpeg import checked_jpeg
+from tagseg.io.opening import TURNS, is_deep_png, open_photo, orientation, within_limit
 from tagseg.io.output import MANIFEST
-from tagseg.io.pixels import array_size, deep_colour, from_array, has_deep_colour, to_rgb
-from tagseg.types import PathLike, Photo, Source
+from tagseg.io.pixels import Picture, array_size, from_array, from_image
+from tagseg.io.tiff import open_tiff
+from tagseg.types import Array, Banded, Bands, PathLike, Photo, Source
 
 log = logging.getLogger("tagseg")
 
-MAX_PIXELS = 250_000_000
-"""Phones take photos of up to 200 megapixels."""
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif"}
     | {".heic", ".heif", ".hif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"}
 )
 """In lower case. They pick photos out of a folder; a file's content decides how it is read."""
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
-_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, TypeError, struct.error)
-"""What Pillow's decoders raise on a broken file."""
-
-# Pillow's own limit is lower, and can be set only for the whole process.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
 def photo_size(source: Source) -> tuple[int, int]:
     """The upright width and height, from the header alone."""
+    source, bands = unpacked(source)
     if isinstance(source, np.ndarray):
-        return _within_limit(array_size(source), "The array")
+        return within_limit(array_size(source, bands), "The array")
+    with open_tiff(source, bands) as tiff:
+        if tiff:
+            return tiff.upright_size
     with open_photo(source) as image:
         return image.size[::-1] if orientation(image) >= 5 else image.size
 
@@ -64,101 +52,47 @@ def photo_digest(path: PathLike) -> str:
 
 def read_photo(source: Source, *, reduce: int = 1) -> Image.Image:
     """The upright RGB photo. With `reduce` at 2, 4 or 8 it may come that many times smaller, where that is faster."""
+    return read_picture(source, reduce=reduce).image
+
+
+def read_picture(source: Source, *, reduce: int = 1) -> Picture:
+    """`read_photo`, with the pixels that hold no data and what was decided in reading it."""
+    source, bands = unpacked(source)
     if isinstance(source, np.ndarray):
-        photo_size(source)
-        return to_rgb(from_array(source))
+        within_limit(array_size(source, bands), "The array")
+        return from_array(source, bands)
+    with open_tiff(source, bands) as tiff:
+        if tiff:
+            return tiff.read()
     with open_photo(source) as image:
-        turn = _TURNS.get(orientation(image))
-        if image is source or not isinstance(image, ImageFile.ImageFile):
-            image = image.copy()
-        elif has_deep_colour(image):
-            with Image.open(image.filename) as twin:
-                image = deep_colour(image, twin)
-        else:
-            if reduce > 1:
-                image.draft(None, (max(image.width // reduce, 1), max(image.height // reduce, 1)))
-            image.load()
-        image = to_rgb(image)
+        turn = TURNS.get(orientation(image))
+        picture = from_image(image.copy()) if isinstance(source, Image.Image) else _decode(image, source, reduce)
+        picture = picture.turned(turn)
         # A plain image with no metadata, so that nothing can turn it a second time.
-        image = image.copy() if turn is None else image.transpose(turn)
-        image.info = {}
-        return image
+        plain = picture.image.copy() if isinstance(picture.image, ImageFile.ImageFile) else picture.image
+        plain.info = {}
+        return replace(picture, image=plain)
 
 
-@contextmanager
-def open_photo(source: PathLike | Image.Image) -> Iterator[Image.Image]:
-    """The photo as it is stored, not yet decoded. A failure to decode it inside the block becomes a `PhotoError`."""
-    if not isinstance(source, str | os.PathLike | Image.Image):
-        raise PhotoError(f"A photo is a path, a Pillow image or a NumPy array, not {type(source).__name__}.")
-    name = (getattr(source, "filename", "") or "The image") if isinstance(source, Image.Image) else os.fspath(source)
-    try:
-        if isinstance(source, Image.Image):
-            _within_limit(source.size, name)
-            if isinstance(source, ImageFile.ImageFile) and source.tile and not source.fp:
-                raise PhotoError(f"{name}: the image was closed before it was read. Pass its path, or keep it open.")
-            source.load()
-            yield source
-            return
-        status = Path(source).stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise PhotoError(f"{name}: not a file. Name a photo.")
-        if not status.st_size:
-            raise PhotoError(f"{name}: the file is empty. Copy it again.")
-        with Image.open(name, formats=_formats()) as image:
-            _within_limit(image.size, name)
-            yield image
-    except FileNotFoundError as error:
-        raise PhotoError(f"{name}: the file is missing. Check its path.") from error
-    except UnidentifiedImageError as error:
-        raise PhotoError(f"{name}: {_why_unknown(Path(name))}") from error
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise _too_large(name) from error
-    except _DAMAGE as error:
-        cause = getattr(error, "strerror", None) or f"the file is truncated or damaged ({error}). Copy it again"
-        raise PhotoError(f"{name}: {cause}.") from error
+def _decode(image: Image.Image, path: PathLike, reduce: int) -> Picture:
+    if is_deep_png(path):
+        from imagecodecs import png_decode  # Pillow keeps only the high bytes of colour.
+
+        return from_array(png_decode(Path(path).read_bytes()))
+    if image.format in ("JPEG", "MPO"):
+        image = Image.open(BytesIO(checked_jpeg(Path(path).read_bytes())), formats=["JPEG"])
+    if reduce > 1:
+        image.draft(None, (max(image.width // reduce, 1), max(image.height // reduce, 1)))
+    image.load()
+    return from_image(image)
 
 
-def orientation(image: Image.Image) -> int:
-    """The EXIF orientation, 1 to 8, that is still to be applied."""
-    if image.format == "TIFF":  # Pillow turns these itself.
-        return 1
-    try:
-        value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)  # PNG's own method decodes the pixels.
-    except _DAMAGE:
-        return 1
-    return int(value) if value in _TURNS else 1
-
-
-@cache
-def _formats() -> tuple[str, ...]:
-    """Photo formats only: for some others Pillow would start a program."""
-    formats = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "JPEG2000", "PPM")
-    try:
-        from pillow_heif import register_heif_opener
-    except ImportError:
-        return formats
-    register_heif_opener()
-    return (*formats, "HEIF")
-
-
-def _why_unknown(path: Path) -> str:
-    with path.open("rb") as file:
-        head = file.read(12)
-    if head[4:8] == b"ftyp" and head[8:] in _HEIC_BRANDS and "HEIF" not in _formats():
-        return "HEIC photos need the extra tagseg[heic]. Install it, or run `pip install pillow-heif`."
-    return "not a photo, or its header is damaged. Save it again as JPEG or PNG."
-
-
-def _within_limit(size: tuple[int, int], name: str) -> tuple[int, int]:
-    if size[0] * size[1] > MAX_PIXELS:
-        raise _too_large(f"{name} ({size[0]} x {size[1]})")
-    if not min(size):
-        raise PhotoError(f"{name}: it has no pixels.")
-    return size
-
-
-def _too_large(name: str) -> PhotoError:
-    return PhotoError(f"{name}: larger than the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it, or cut it up.")
+def unpacked(source: Source) -> tuple[PathLike | Image.Image | Array, Bands]:
+    """The photo itself, and the bands that were chosen for it."""
+    if not isinstance(source, Banded):
+        return source, ()
+    photo = source.source
+    return np.asarray(photo) if isinstance(photo, Image.Image) and photo.format == "TIFF" else photo, source.bands
 
 
 def find_photos(paths: Iterable[PathLike]) -> list[Photo]:

@@ -1,31 +1,48 @@
 """Pixels of any depth and colour space as 8-bit RGB."""
 
 import io
-import sys
+from dataclasses import dataclass, replace
 
 import numpy as np
-from PIL import Image, ImageFile
+from PIL import Image, ImageStat
 
 from tagseg.errors import PhotoError
-from tagseg.types import Array
+from tagseg.io.bands import band_indices
+from tagseg.io.levels import OVERSHOOT, find_levels
+from tagseg.types import Array, Bands
 
-DEPTHS = (8, 10, 12, 14, 16)
-"""The bits that cameras fill in a 16-bit sample."""
-OVERSHOOT = 0.25
-"""Resampling and sharpening leave floats this share outside their range. Such values are clipped."""
+STRETCHED = "the values fill no usual range, so their contrast is stretched"
+NO_DATA = "pixels with no data get no class"
 
 
-def to_rgb(image: Image.Image) -> Image.Image:
-    """What a viewer shows, with white behind what is transparent. An RGB image comes back itself."""
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A decoded photo."""
+
+    image: Image.Image
+    """RGB."""
+    no_data: Image.Image | None = None
+    """Of the same size, if there are such pixels: 255 on them and 0 elsewhere. They have the others' mean colour."""
+    notes: tuple[str, ...] = ()
+    """What was decided in reading it, that its user should know."""
+
+    def turned(self, turn: Image.Transpose | None) -> "Picture":
+        if turn is None:
+            return self
+        return replace(self, image=self.image.transpose(turn), no_data=self.no_data and self.no_data.transpose(turn))
+
+
+def from_image(image: Image.Image) -> Picture:
+    """What a viewer shows, with white behind what is transparent. An RGB image is not copied."""
     if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(eight_bit(np.asarray(image)))
-    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        return from_samples(np.asarray(image)[..., None])
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         image = _through_profile(image, profile)
     elif image.has_transparency_data:
         colours = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
         image = Image.new("RGB", image.size, "white")
         image.paste(colours, mask=colours)
-    return image if image.mode == "RGB" else image.convert("RGB")
+    return Picture(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def _through_profile(image: Image.Image, profile: bytes) -> Image.Image:
@@ -38,72 +55,65 @@ def _through_profile(image: Image.Image, profile: bytes) -> Image.Image:
         return image
 
 
-def eight_bit(samples: Array) -> Array:
-    """Samples of any type as uint8, scaled by the range in use: 0 to 1, one of `DEPTHS`, or else their extremes."""
-    if samples.dtype == np.uint8:
-        return samples
-    floating = samples.dtype.kind == "f"
-    values = np.nan_to_num(samples.astype(np.float32), copy=False, posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    if low < -OVERSHOOT * high or high >= 2**16:
-        values -= low
-        white = high - low or 1
-    elif samples.dtype == bool or (floating and high <= 1 + OVERSHOOT):
-        white = 1
-    elif floating and high <= 255 * (1 + OVERSHOOT):
-        white = 255
-    elif high > 255 and not floating and not (samples % np.uint16(257)).any():
-        white = 2**16 - 1  # Widened from 8 bits, so a dark photo is truly dark.
-    else:
-        white = next(2**depth - 1 for depth in DEPTHS if high < 2**depth)
-    values *= 255 / white
-    return np.rint(values, out=values).clip(0, 255, out=values).astype(np.uint8)
+def from_samples(
+    samples: Array, *, alpha: Array | None = None, no_data: Array | None = None, inverted: bool = False
+) -> Picture:
+    """From (height, width, 1 or 3) numbers. `alpha` and `no_data` are (height, width), and NaN is no data too."""
+    holes = np.zeros(samples.shape[:2], bool) if no_data is None else no_data
+    if samples.dtype.kind == "f":
+        holes = holes | ~np.isfinite(samples).all(2)
+    notes: tuple[str, ...] = ()
+    if samples.dtype != np.uint8:
+        levels = find_levels(samples, holes if alpha is None else holes | (alpha == 0))
+        samples, notes = levels.apply(samples), (STRETCHED,) * levels.stretched
+    if inverted:
+        samples = ~samples
+    if alpha is not None:
+        samples = np.dstack([samples, _opacity(alpha)])
+    image = from_image(Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)).image
+    if not holes.any():
+        return Picture(image, notes=notes)
+    mean = (0, 0, 0) if holes.all() else ImageStat.Stat(image, Image.fromarray(~holes)).mean
+    marks = Image.fromarray(holes).convert("L")
+    image.paste(tuple(map(round, mean)), mask=marks)
+    return Picture(image, marks, (*notes, NO_DATA))
 
 
-def array_size(array: Array) -> tuple[int, int]:
+def _opacity(alpha: Array) -> Array:
+    if alpha.dtype == np.uint8:
+        return alpha
+    values = np.nan_to_num(alpha.astype(np.float32)).clip(0)
+    return np.rint(values * (255 / (values.max() or 1))).astype(np.uint8)
+
+
+def array_size(array: Array, bands: Bands = ()) -> tuple[int, int]:
     """The width and height of an array that has a photo's shape and type."""
     if array.dtype.kind not in "buif":
         raise PhotoError(f"The array holds {array.dtype}. A photo holds integers, floats or bools.")
-    if not array.size or array.ndim not in (2, 3) or (array.ndim == 3 and array.shape[2] > 4):
-        hint = " Put the channels last: array.transpose(1, 2, 0)." * (array.ndim == 3 and array.shape[0] in (1, 3, 4))
+    channels = array.shape[2] if array.ndim == 3 else 1
+    first = array.ndim == 3 and channels > 4 and (array.shape[0] in (1, 3, 4) or array.shape[0] < channels / 4)
+    if not array.size or array.ndim not in (2, 3) or first or (channels > 4 and not bands):
+        hint = " Put the channels last: array.transpose(1, 2, 0)." if first else " Of more, choose with bands=."
         raise PhotoError(
-            f"The array has shape {array.shape}. A photo is (height, width) or (height, width, 1 to 4 channels).{hint}"
+            f"The array has shape {array.shape}. A photo is (height, width) or (height, width, 1 to 4 channels)."
+            + hint * (channels > 4)
         )
     return array.shape[1], array.shape[0]
 
 
-def from_array(array: Array) -> Image.Image:
-    """A (height, width[, channels]) array of grey or RGB, and perhaps alpha, as an 8-bit image."""
-    width, height = array_size(array)
-    if array.dtype.kind in "if" and not (np.isfinite(array).all() and array.min() >= -OVERSHOOT * array.max()):
+def from_array(array: Array, bands: Bands = ()) -> Picture:
+    """From (height, width[, channels]): these bands, or else grey or RGB and perhaps alpha. It may be masked."""
+    width, height = array_size(array, bands)
+    samples, alpha = array.reshape(height, width, -1), None
+    if bands:
+        samples = samples[..., band_indices(bands, samples.shape[2], "The array")]
+    elif samples.shape[2] in (2, 4):
+        samples, alpha = samples[..., :-1], np.asarray(samples[..., -1])
+    no_data: Array | None = np.logical_or.reduce(np.ma.getmaskarray(samples), 2) if np.ma.is_masked(samples) else None
+    values = np.ma.compressed(samples) if array.dtype.kind in "if" else np.zeros(0)
+    if values.size and not (np.isfinite(values).all() and (bands or values.min() >= -OVERSHOOT * values.max())):
         raise PhotoError(
-            f"The array's values run from {array.min():g} to {array.max():g}. "
-            "Pass the photo before any normalisation, from 0 to 1 or from 0 to 255."
+            f"The array's values run from {values.min():g} to {values.max():g}. Pass the photo before any "
+            "normalisation, from 0 to 1 or from 0 to 255, and as a masked array if some pixels hold no data."
         )
-    samples = array.reshape(height, width, -1)
-    if samples.shape[2] in (2, 4):
-        samples = np.dstack([eight_bit(samples[..., :-1]), eight_bit(samples[..., -1])])
-    return Image.fromarray(eight_bit(samples[..., 0] if samples.shape[2] == 1 else samples))
-
-
-def has_deep_colour(image: Image.Image) -> bool:
-    """Whether this unloaded file has 16-bit colour, of which Pillow keeps only the high bytes."""
-    if not isinstance(image, ImageFile.ImageFile) or image.format not in ("PNG", "TIFF"):
-        return False
-    return all(_packing(tile.args).startswith(("RGB;16", "RGBA;16", "RGBX;16")) for tile in image.tile)
-
-
-def deep_colour(image: ImageFile.ImageFile, twin: ImageFile.ImageFile) -> Image.Image:
-    """Such a file, scaled by the depth in use. `twin` is the file opened again, and is made to yield the low bytes."""
-    high = np.asarray(image)
-    if high[..., :3].max() >= 2 ** (DEPTHS[-2] - 8):
-        return image
-    swapped = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
-    for index, tile in enumerate(twin.tile):
-        packing = _packing(tile.args)[:-1] + swapped[_packing(tile.args)[-1]]
-        twin.tile[index] = tile._replace(args=(packing, *tile.args[1:]) if isinstance(tile.args, tuple) else packing)
-    return from_array(high.astype(np.uint16) << 8 | np.asarray(twin))
-
-
-def _packing(decoder_arguments: object) -> str:
-    return str(decoder_arguments[0] if isinstance(decoder_arguments, tuple) else decoder_arguments)
+    return from_samples(np.asarray(samples), alpha=alpha, no_data=no_data)

@@ -56,7 +56,8 @@ class Job:
         return (BACKGROUND,) * self.background + self.dataset.classes
 
     def scene(self, row: int) -> Scene:
-        return Scene(self.dataset.photos[row].path, tags=self.dataset.tags[row], cache=self.cache, runtime=self.runtime)
+        photo = self.dataset.photos[row]
+        return Scene(photo.source, tags=self.dataset.tags[row], cache=self.cache, runtime=self.runtime)
 
     def features(self, encoder: Encoder, rows: Sequence[int] | Array, what: str) -> Iterator[Arrays]:
         """Stream these photos' features, in order, under a progress bar named `what`."""

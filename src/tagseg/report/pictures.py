@@ -32,7 +32,7 @@ def draw_pictures(
     def draw(row: int) -> dict[str, Any] | None:
         with Image.open(masks.files[row]) as mask:
             try:
-                photo = shrunk(dataset.photos[row].path, mask.size, SIDE)
+                photo = shrunk(dataset.photos[row].source, mask.size, SIDE)
             except PhotoError:
                 return None  # It went away during the fit, which is no reason to lose the run.
             layers = {}

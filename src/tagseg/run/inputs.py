@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from tagseg.backbones.scene import Scene
-from tagseg.errors import PhotoError, TagsegError
-from tagseg.io.photos import read_photo
+from tagseg.errors import BandsError, PhotoError, TagsegError
+from tagseg.io.bands import with_bands
+from tagseg.io.notes import Notes
 from tagseg.io.truth import UserMask, match_masks
 from tagseg.methods.base import Extra, TrueMask
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
-from tagseg.types import BACKGROUND, CONFIRMED, DENIED, Array, Dataset, PathLike, Photo
+from tagseg.types import BACKGROUND, CONFIRMED, DENIED, Array, Bands, Dataset, PathLike, Photo
 
 log = logging.getLogger("tagseg")
 SHOWN = 10
@@ -36,39 +37,45 @@ class Inputs:
     """Changes whenever a photo, a tag, a mask or an extra input does."""
 
 
-def check_inputs(dataset: Dataset, *, background: bool, masks: PathLike | None, extras: Mapping[str, Extra]) -> Inputs:
+def check_inputs(
+    dataset: Dataset, *, background: bool, masks: PathLike | None, extras: Mapping[str, Extra], bands: Bands = ()
+) -> Inputs:
     """Read every photo and mask once, and leave out what cannot be learned from."""
-    dataset, content = readable(dataset)
-    checked = {name: readable(x) if isinstance(x, Dataset) else (x, _stamps(x)) for name, x in extras.items()}
+    dataset, content = readable(dataset, bands)
+    checked = {name: readable(x, bands) if isinstance(x, Dataset) else (x, _stamps(x)) for name, x in extras.items()}
     extras, stamps = {name: x for name, (x, _) in checked.items()}, [stamp for _, stamp in checked.values()]
     truths = match_masks(masks, dataset.photos, (BACKGROUND,) * background + dataset.classes) if masks else {}
     tags, mask_content = _with_masks(dataset, truths, background=background)
-    everything = repr((dataset.classes, content, mask_content, stamps))
+    everything = repr((dataset.classes, bands, content, mask_content, stamps))
     return _learnable(Inputs(dataset, replace(dataset, tags=tags), truths, extras, everything), background=background)
 
 
-def readable(dataset: Dataset) -> tuple[Dataset, str]:
+def readable(dataset: Dataset, bands: Bands = ()) -> tuple[Dataset, str]:
     """The data set less the photos that cannot be read, which are named, and a hash of what is left."""
 
-    def check(photo: Photo) -> str | PhotoError:
+    def check(photo: Photo) -> tuple[tuple[str, ...], str] | PhotoError:
+        scene = Scene(photo.source)
         try:
-            read_photo(photo.path, reduce=8)
-            return Scene(photo.path).digest
+            return scene.notes, scene.digest
+        except BandsError:
+            raise
         except PhotoError as error:
             return error
 
-    content, rows, skipped = hashlib.sha256(), [], dict(dataset.skipped)
+    dataset = replace(dataset, photos=with_bands(dataset.photos, bands))
+    content, rows, skipped, notes = hashlib.sha256(), [], dict(dataset.skipped), Notes()
     for row, result in enumerate(track(in_threads(check, dataset.photos), "Reading photos", len(dataset.photos))):
         if isinstance(result, PhotoError):
             skipped[dataset.photos[row].name] = str(result)
         else:
             rows.append(row)
-            content.update(result.encode() + dataset.tags[row].tobytes())
+            notes.add(dataset.photos[row].name, result[0])
+            content.update(result[1].encode() + dataset.tags[row].tobytes())
+    notes.tell()
     name_skipped(skipped)
     if not rows:
-        raise TagsegError(
-            f"None of the {len(skipped)} photos can be read. A table's paths are absolute or relative to the table."
-        )
+        hint = " A table's paths are absolute or relative to the table." * (not bands)
+        raise TagsegError(f"None of the {len(skipped)} photos can be read.{hint}")
     return replace(dataset.take(rows), skipped=skipped), content.hexdigest()
 
 

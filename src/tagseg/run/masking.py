@@ -12,6 +12,7 @@ from tagseg.backbones.cache import Cache
 from tagseg.backbones.scene import Scene
 from tagseg.errors import PhotoError, TagsegError
 from tagseg.io.masks import CLASSES, mask_names, write_labels, write_mask
+from tagseg.io.notes import Notes
 from tagseg.methods.base import TrueMask
 from tagseg.model import Model
 from tagseg.parallel.progress import track
@@ -36,6 +37,8 @@ class Task:
     """Of the photo, once it is masked."""
     held: Mapping[str, float] = field(default_factory=dict)
     """Once it is masked, the `held_quality` of the model's own mask: a true mask says nothing for the model."""
+    notes: tuple[str, ...] = ()
+    """On how the photo was read, once it is masked."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,14 @@ class Masker:
                 "write to storage that every machine has at the same path."
             )
         cache, runtime = self.cache, self.model.runtime
-        scenes = [Scene(t.photo.path, tags=t.tags, posterior=t.posterior, cache=cache, runtime=runtime) for t in tasks]
+        scenes = [
+            Scene(t.photo.source, tags=t.tags, posterior=t.posterior, cache=cache, runtime=runtime) for t in tasks
+        ]
         try:
             # Taken first, so that a photo that changes meanwhile counts as changed.
             tasks = [replace(task, digest=_digest(scene)) for task, scene in zip(tasks, scenes, strict=True)]
             predictions = self.questions.answer(self.model.segmenter(self.stage), scenes)
+            tasks = [replace(task, notes=scene.notes) for task, scene in zip(tasks, scenes, strict=True)]
         except PhotoError as error:
             return [(tasks[0], str(error))] if len(tasks) == 1 else [self([task])[0] for task in tasks]
         return [self._write(task, prediction) for task, prediction in zip(tasks, predictions, strict=True)]
@@ -122,6 +128,7 @@ class Masked:
     failed: int = 0
     """Photos with that verdict."""
     skipped: dict[str, str] = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)
     flagged_tags: int = 0
     flagged_photos: int = 0
     missed_tags: int = 0
@@ -174,7 +181,7 @@ def mask_photos(
             yield [Task(k, photos[k], names[k], tags[k], posteriors.get(k), truths.get(k)) for k in rows]
 
     done = Masked(quality_sum=dict.fromkeys(classes, 0.0))
-    with rows_writer(table, classes, masker.questions) as write:
+    with rows_writer(table, classes, masker.questions, banded=any(photo.bands for photo in photos)) as write:
         results = (result for batch in executor(masker, batches()) for result in batch)
         for task, said in track(results, "Masking photos", len(photos)):
             if isinstance(said, str):
@@ -182,6 +189,7 @@ def mask_photos(
                 continue
             mask = (masker.folder.relative_to(table.parent) / task.mask).as_posix()
             write(task.photo, mask, task.digest, said)
+            done.notes.add(task.photo.name, task.notes)
             done.count += 1
             done.objects += len(said.objects)
             done.failed += said.verdict == "fail"

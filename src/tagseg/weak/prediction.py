@@ -74,7 +74,8 @@ def to_prediction(
     evidence: Array | None = None,
     iou: Tensor | None = None,
 ) -> Prediction:
-    """Decide the mask. Whatever a method says, the tags that the user has decided stand.
+    """Decide the mask. Whatever a method says, the tags that the user has decided stand, and a pixel with no data is
+    background or, without one, ignored.
 
     `probabilities` is (len(live), height, width) at any size, for the labels whose indices are `live`. `scores` is
     (classes,) presence. `evidence` is (classes, rows, columns), not negative, and places the boxes; without it, they go
@@ -95,10 +96,17 @@ def to_prediction(
     shrink = min(1.0, (max(DECIDED_AREA, probabilities[0].numel()) / (width * height)) ** 0.5)
     shape = max(round(height * shrink), 1), max(round(width * shrink), 1)
     winner = _winner(probabilities, shape)
-    shares = np.bincount(winner.ravel(), minlength=len(live)) / winner.size
+    holes = scene.no_data(*shape[::-1])
+    shares = np.bincount(winner.ravel() if holes is None else winner[~holes], minlength=len(live)) / winner.size
     mask = np.asarray(live, np.uint8 if len(labels) <= 255 else np.uint16)[winner]
     if shape != (height, width):
         mask = np.array(Image.fromarray(mask).resize((width, height), Image.Resampling.NEAREST))
+    if holes is not None:
+        mask[scene.no_data(width, height)] = 0 if first else 256**mask.itemsize - 1
+        nothing = np.asarray(live) < first
+        shares += nothing * holes.mean()
+        probabilities = torch.from_numpy(_filled(scene, probabilities.detach().float().cpu().numpy(), nothing))
+        evidence = None if evidence is None else _filled(scene, evidence, np.zeros(len(evidence)))
 
     classes, estimates = labels[first:], iou.tolist()
     found = {labels[k]: q for k, q, share in zip(live, estimates, shares, strict=True) if share and k >= first}
@@ -120,6 +128,12 @@ def to_prediction(
         source=scene.source,
         to_png=overlay_png,
     )
+
+
+def _filled(scene: Scene, maps: Array, values: Array) -> Array:
+    """(maps, rows, columns), each with its value where the photo has no data."""
+    holes = scene.no_data(maps.shape[2], maps.shape[1])
+    return maps if holes is None else np.where(holes, values.astype(maps.dtype)[:, None, None], maps)
 
 
 def _winner(probabilities: Tensor, shape: tuple[int, int]) -> Array:

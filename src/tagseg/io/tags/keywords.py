@@ -10,7 +10,7 @@ from defusedxml import ElementTree
 from PIL import ImageFile, IptcImagePlugin
 
 from tagseg.errors import PhotoError, TagsegError
-from tagseg.io.photos import open_photo
+from tagseg.io.opening import open_photo
 from tagseg.io.tags.files import read_xml
 from tagseg.io.tags.listing import Entry, Listing, key
 from tagseg.parallel.progress import track

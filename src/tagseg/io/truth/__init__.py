@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+import numpy as np
+
 from tagseg.errors import TagsegError
 from tagseg.io.masks import CLASSES, mask_names
-from tagseg.io.photos import photo_size
+from tagseg.io.opening import is_tiff
+from tagseg.io.photos import photo_size, read_picture
 from tagseg.io.truth.coco import read_coco
 from tagseg.io.truth.files import File, list_files
 from tagseg.io.truth.masks import IGNORED_NAMES, Mask, MaskSet, label_key, label_table, some
@@ -59,17 +62,20 @@ class UserMask:
 
     mask: Mask
     table: Array
-    photo: Path
+    photo: Photo
 
     def __call__(self) -> Array:
-        """(height, width) int16 indices into the labels that were asked for; -1 is ignored."""
-        values, (width, height) = self.mask.read(), photo_size(self.photo)
+        """(height, width) int16 indices into the labels that were asked for; -1 is ignored, as no data is."""
+        values, (width, height) = self.mask.read(), photo_size(self.photo.source)
         if values.shape != (height, width):
             raise TagsegError(
-                f"The mask {self.mask.name!r} is {values.shape[1]} x {values.shape[0]}, and {self.photo} is "
+                f"The mask {self.mask.name!r} is {values.shape[1]} x {values.shape[0]}, and {self.photo.path} is "
                 f"{width} x {height} when upright. Give a mask of the upright photo's size."
             )
-        return self.table[values]
+        mask = self.table[values]
+        if is_tiff(self.photo.path) and (no_data := read_picture(self.photo.source).no_data):
+            mask[np.asarray(no_data) > 0] = -1
+        return mask
 
 
 def match_masks(path: PathLike, photos: Sequence[Photo], labels: Sequence[str]) -> dict[int, UserMask]:
@@ -87,7 +93,7 @@ def match_masks(path: PathLike, photos: Sequence[Photo], labels: Sequence[str]) 
         )
     if left:
         log.warning("%d masks in %s belong to no tagged photo, and are left out: %s.", len(left), path, some(left))
-    return {row: UserMask(mask, table, photos[row].path) for row, mask in pairs.items()}
+    return {row: UserMask(mask, table, photos[row]) for row, mask in pairs.items()}
 
 
 def _of_another_photo(mask: Mask, photo: Path) -> bool:

@@ -13,7 +13,8 @@ import numpy as np
 from pycocotools import mask as rle
 
 from tagseg.errors import TagsegError
-from tagseg.io.photos import MAX_PIXELS, PHOTO_SUFFIXES
+from tagseg.io.opening import MAX_PIXELS
+from tagseg.io.photos import PHOTO_SUFFIXES
 from tagseg.io.truth.files import File
 from tagseg.io.truth.masks import IGNORED_NAMES, Mask, MaskSet, label_key
 from tagseg.types import BACKGROUND, Array

@@ -10,7 +10,7 @@ from urllib.parse import quote_from_bytes
 
 import numpy as np
 
-from tagseg.types import Array
+from tagseg.types import Array, Bands
 
 IGNORED = "ignored"
 """The label that stands for ignored pixels in an annotation tool."""
@@ -33,6 +33,8 @@ class Mask:
     class_quality: Mapping[str, float] = field(default_factory=dict)
     digest: str = ""
     """The `photo_digest` of the source when it was masked, if that is known."""
+    bands: Bands = ()
+    """Those of the source that were masked."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from tagseg.errors import TagsegError
+from tagseg.io.bands import parse_bands
 from tagseg.io.masks import CLASSES, TABLE
 from tagseg.io.rle import run_starts
 from tagseg.io.tables import table_rows
@@ -115,6 +116,7 @@ def _facts(folder: Path) -> dict[str, dict[str, Any]]:
             row["mask"][len(start) : -4]: {
                 "source": Path(row["source"]),
                 "digest": row.get("digest", ""),
+                "bands": parse_bands(row.get("bands") or None),
                 "quality": float(row["quality"]),
                 "class_quality": {
                     column.removeprefix("quality:"): float(cell)
