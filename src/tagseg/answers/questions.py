@@ -87,6 +87,6 @@ def _with_subject(said: Prediction, scene: Scene) -> Prediction:
     subject = find_subject(scene) | (said.mask > 0)
     if (holes := scene.no_data(*scene.size)) is not None:
         subject &= ~holes
-    area = max(np.count_nonzero(subject), 1) / subject.size
+    area = (np.count_nonzero(subject) or 1) / subject.size
     shares = {name: min(said.areas.get(name, 0) / area, 1) for name in said.scores}
     return replace(said, subject=subject, subject_area=area, shares=shares)
