@@ -8,9 +8,10 @@ from tagseg.api import fit, predict
 from tagseg.audit import FLAGGED
 from tagseg.demo.photos import MISTAKES, tagged_name, write_photos
 from tagseg.demo.picture import draw_result
-from tagseg.evaluation import Scores, evaluate
+from tagseg.evaluation import evaluate
 from tagseg.io.output import new_folder
 from tagseg.io.tables import table_rows
+from tagseg.scoring import Scores
 from tagseg.types import PathLike
 
 SETTINGS = {"outlined": 30, "steps": 400}

@@ -9,8 +9,9 @@ from tagseg.errors import TagsegError
 from tagseg.export import coco, label_studio, ultralytics, voc
 from tagseg.export.items import Items
 from tagseg.export.stale import current_masks
-from tagseg.export.target import BLANK_SEAL, export_folder, sealed_file, write_zip
+from tagseg.export.target import export_folder, write_zip
 from tagseg.io.paths import command_line
+from tagseg.io.sealed import BLANK_SEAL, sealed_file
 from tagseg.io.truth import open_masks
 from tagseg.io.truth.masks import Mask, MaskSet, some
 from tagseg.types import PathLike

@@ -10,8 +10,8 @@ import numpy as np
 from pycocotools import mask as rle
 
 from tagseg.export.items import Items
-from tagseg.export.target import BLANK_SEAL
 from tagseg.io.rle import run_starts
+from tagseg.io.sealed import BLANK_SEAL
 from tagseg.types import Array, Box
 
 PHOTOS = "images/default"

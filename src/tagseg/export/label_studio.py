@@ -9,9 +9,9 @@ from urllib.parse import quote_from_bytes
 from xml.sax.saxutils import quoteattr
 
 from tagseg.export.items import Items
-from tagseg.export.target import BLANK_SEAL
 from tagseg.io.overlay import colours
 from tagseg.io.rle import label_runs
+from tagseg.io.sealed import BLANK_SEAL
 from tagseg.types import Array
 
 PHOTOS = "images"

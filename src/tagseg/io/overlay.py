@@ -42,12 +42,16 @@ def colours(classes: int) -> Array:
     return np.resize(rgb[chosen], (classes, 3))
 
 
+def fitted(size: tuple[int, int], side: int) -> tuple[int, int]:
+    """This width and height, with neither longer than `side`."""
+    scale = min(1.0, side / max(size))
+    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
+
+
 def shrunk(photo: Source, size: tuple[int, int], side: int) -> Image.Image:
     """The upright photo, whose width and height are `size`, with no side longer than `side`."""
-    scale = min(1.0, side / max(size))
-    reduce = max((k for k in (2, 4, 8) if k * scale <= 1), default=1)
-    width, height = (max(round(length * scale), 1) for length in size)
-    return read_photo(photo, reduce=reduce).resize((width, height), Image.Resampling.BILINEAR)
+    reduce = max((k for k in (2, 4, 8) if k * side <= max(size)), default=1)
+    return read_photo(photo, reduce=reduce).resize(fitted(size, side), Image.Resampling.BILINEAR)
 
 
 def mask_layer(mask: Array, palette: Array, size: tuple[int, int], *, background: bool) -> Image.Image:

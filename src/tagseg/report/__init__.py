@@ -5,13 +5,13 @@ import json
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tagseg.audit import FLAGGED
 from tagseg.io.overlay import colours
 from tagseg.io.paths import WINDOWS, command_line
 from tagseg.report.contents import correlations, examples, locations, read_fixes, read_masks, read_missed
 from tagseg.report.pictures import draw_pictures
+from tagseg.report.rendering import render
 from tagseg.report.table import editable_table
 from tagseg.types import Dataset
 
@@ -49,10 +49,6 @@ def write_report(run: Path, dataset: Dataset) -> None:
             "pictures": draw_pictures(wanted, dataset, masks, palette, background=record["background"]),
         }
     )
-    pages = Environment(loader=PackageLoader(__name__, "page"), autoescape=True, undefined=StrictUndefined)
-    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     refit = command_line(["tagseg", "fit", table["name"], *record["options"]])
-    page = pages.get_template("report.html").stream(
-        run=record, data=data, together=correlations(dataset), missed=read_missed(run), refit=refit, windows=WINDOWS
-    )
-    page.dump(str(run / "report.html"), encoding="utf-8", errors="replace")
+    values = {"together": correlations(dataset), "missed": read_missed(run), "refit": refit, "windows": WINDOWS}
+    render("report.html", run / "report.html", run=record, data=data, **values)

@@ -39,12 +39,20 @@ def draw_pictures(
             for k in sorted(k for k in classes[row] if row in masks.quality[k]):
                 own = np.asarray(mask.resize(photo.size, Image.Resampling.NEAREST)) == k + background
                 layer = mask_layer(own.astype(np.uint8), palette[[k]], photo.size, background=True)
-                layers[k] = _data_url(layer, "png", compress_level=4)
-            return {"size": mask.size, "photo": _data_url(photo, "jpeg", quality=65), "layers": layers}
+                layers[k] = layer_url(layer)
+            return {"size": mask.size, "photo": photo_url(photo), "layers": layers}
 
     rows = list(classes)[:PHOTOS]
     drawn = track(in_threads(draw, rows), "Drawing the report", len(rows))
     return {row: picture for row, picture in zip(rows, drawn, strict=True) if picture}
+
+
+def photo_url(photo: Image.Image) -> str:
+    return _data_url(photo, "jpeg", quality=65)
+
+
+def layer_url(layer: Image.Image) -> str:
+    return _data_url(layer, "png", compress_level=4)
 
 
 def _data_url(picture: Image.Image, kind: str, **options: int) -> str:

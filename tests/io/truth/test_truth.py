@@ -178,10 +178,17 @@ def test_eval_prints_means_and_names_what_it_left_out(tmp_path, caplog):
     guess = write_masks(tmp_path / "guess", {"a": [[0, 0, 1, 1, 2]], "c": [[0]]})
     assert json.loads(CliRunner().invoke(app, ["eval", str(guess), str(truth), "--json"]).stdout) == {
         "miou": 58.3,
+        "foreground_iou": 66.7,
         "class_accuracy": 83.3,
         "pixel_accuracy": 75,
         "iou": {"background": 50, "cat": 66.7},
         "accuracy": {"background": 100, "cat": 66.7},
+        "precision": {"background": 50, "cat": 100},
+        "area": {"background": 200, "cat": 66.7},
+        "confusions": [{"true": "cat", "predicted": "background", "of_true": 33.3, "of_predicted": 50}],
+        "photos": {"cat": 1},
+        "missed_photos": {"cat": []},
+        "false_alarms": {"cat": []},
         "masks": 1,
         "missing": 1,
     }

@@ -101,7 +101,7 @@ function undoLast() {
 }
 
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, input:not([type=checkbox])")) return;
+  if (isTyped(event)) return;
   const card = event.target.closest(".fix");
   const first = fixPages.page * fixPages.size;
   const resumed = cursor >= first && cursor < first + fixPages.size ? cursor : first;
@@ -111,7 +111,7 @@ addEventListener("keydown", (event) => {
     showDecisions();
     move(1);
   };
-  const keys = { m: () => byId("show-masks").click() };
+  const keys = {};
   if (!byId("viewer").open) Object.assign(keys, { j: () => move(1), k: () => move(-1), u: undoLast });
   if (card) Object.assign(keys, { a: () => settle(ACCEPTED), r: () => settle(REJECTED), arrowright: keys.j, arrowleft: keys.k });
   if (card === event.target) keys.enter = () => card.firstChild.click();

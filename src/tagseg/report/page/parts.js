@@ -23,7 +23,7 @@ function photoUrl(photo) {
   return url + parts.map(encodeURIComponent).join("/");
 }
 
-// A photo under one class's mask and a box. Without a thumbnail in the page, it comes from the user's disk.
+// A photo under one of its layers, such as a class's mask, and a box. Without a thumbnail in the page, it comes from the user's disk.
 function picture(photo, tag, box, large) {
   const held = data.pictures[photo];
   const frame = make("span", { className: "frame" });
@@ -45,7 +45,7 @@ function picture(photo, tag, box, large) {
     else frame.replaceChildren(make("span", { className: "note" }, "The browser cannot open this photo from here."));
   };
   if (!held) image.loading = "lazy";
-  if (held && !large) image.src = held.photo;
+  if (held && (held.blank || !large)) image.src = held.photo;
   else if (location.protocol === "file:") image.src = photoUrl(photo);
   else image.onerror();
   if (frame.firstChild) return frame;
@@ -100,6 +100,14 @@ class Pages {
   }
 }
 
+// Whether a key is meant for the browser or for a field, and not for the page.
+const isTyped = (event) => event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, input:not([type=checkbox])");
+
+addEventListener("keydown", (event) => {
+  if (isTyped(event) || event.key.toLowerCase() !== "m") return;
+  event.preventDefault();
+  byId("show-masks").click();
+});
 byId("show-masks").onchange = (event) => document.body.classList.toggle("bare", !event.target.checked);
 // The second half of a double click on a thumbnail lands on the viewer.
 byId("viewer").onclick = (event) => event.detail < 2 && event.currentTarget.close();

@@ -1,0 +1,89 @@
+"""The page of `tagseg eval`: photo, truth and prediction side by side, worst first."""
+
+from collections import Counter
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tagseg.errors import PhotoError
+from tagseg.io.overlay import colours, fitted, mask_layer, shrunk
+from tagseg.io.sealed import BLANK_SEAL
+from tagseg.parallel.progress import track
+from tagseg.parallel.threads import in_threads
+from tagseg.report.contents import locations
+from tagseg.report.pictures import layer_url, photo_url
+from tagseg.report.rendering import render
+from tagseg.scoring import Compared, Comparison, Scores, ious, totals
+from tagseg.types import Array
+
+SIDE = 420
+WORST, WORST_A_CLASS, MOST = 300, 5, 1000
+"""The page shows the worst photos, and beyond them each class's worst, up to a limit."""
+UNKNOWN = 128, 128, 128
+"""The colour of what a mask ignores."""
+
+
+def write_comparison(path: Path, comparison: Comparison, scores: Scores) -> None:
+    """The predictions' classes keep the colours that they have in their report and overlays."""
+    labels, classes = comparison.labels, comparison.classes()
+    order = [k for k in dict.fromkeys([*comparison.tables[1].tolist(), *sorted(classes)]) if k in classes]
+    palette = np.vstack([colours(len(order)), np.array(UNKNOWN, np.uint8)])
+    values = np.zeros(len(labels), np.uint16)  # Each label's value in a layer. The last, and so -1, is unknown.
+    values[[*order, -1]] = np.arange(1, len(order) + 2)
+
+    def draw(photo: Compared) -> dict[str, Any]:
+        masks = (
+            values[table[mask.read()]] for table, mask in zip(comparison.tables, (photo.true, photo.guess), strict=True)
+        )
+        return _picture(_source(photo), dict(zip(("true", "predicted"), masks, strict=True)), palette)
+
+    shown = _worst(comparison)
+    sources = [source for photo in shown if (source := _source(photo))]
+    places = locations(sources) if sources else {"root": ""}
+    present = [(ious(photo.overlaps), *totals(photo.overlaps)[1:]) for photo in shown]
+    data = places | {
+        "photos": [str(_source(photo) or photo.true.name).removeprefix(places["root"]) for photo in shown],
+        "classes": [{"name": labels[k], "colour": f"#{palette[at].tobytes().hex()}"} for at, k in enumerate(order)],
+        "tags": [[at for at, k in enumerate(order) if true[k]] for _, true, _ in present],
+        "masked": [[at for at, k in enumerate(order) if painted[k]] for *_, painted in present],
+        "ious": [{at: round(iou[k] / 100, 3) for at, k in enumerate(order) if k in iou} for iou, *_ in present],
+        "pictures": list(track(in_threads(draw, shown), "Drawing the report", len(shown))),
+    }
+    render("comparison.html", path, scores=scores, data=data, seal=BLANK_SEAL)
+
+
+def _source(photo: Compared) -> Path | None:
+    source = photo.guess.source or photo.true.source
+    return source and source.absolute()
+
+
+def _worst(comparison: Comparison) -> list[Compared]:
+    """By the mean IoU of the classes in either mask, and where that ties, by the share of wrong pixels."""
+    classes = comparison.classes()
+    each = [{k: iou for k, iou in ious(photo.overlaps).items() if k in classes} for photo in comparison.photos]
+
+    def rank(row: int) -> tuple[float, float]:
+        hits, true, _ = totals(comparison.photos[row].overlaps)
+        return fmean(each[row].values() or [100]), hits.total() / max(true.total(), 1)
+
+    rows = sorted(range(len(each)), key=rank)
+    chosen, taken = dict.fromkeys(rows[:WORST]), Counter[int]()
+    for _, k, row in sorted((iou, k, row) for row, own in enumerate(each) for k, iou in own.items()):
+        if taken[k] < WORST_A_CLASS and len(chosen) < MOST:
+            chosen[row], taken[k] = None, taken[k] + 1
+    return [comparison.photos[row] for row in rows if row in chosen]
+
+
+def _picture(source: Path | None, masks: dict[str, Array], palette: Array) -> dict[str, Any]:
+    """As `draw_pictures` gives them. If the photo is unknown or cannot be read, the masks lie on a blank."""
+    height, width = masks["true"].shape
+    try:
+        photo = source and shrunk(source, (width, height), SIDE)
+    except PhotoError:
+        photo = None
+    shown = photo or Image.new("RGB", fitted((width, height), SIDE), "#ddd")
+    layers = {side: layer_url(mask_layer(mask, palette, shown.size, background=True)) for side, mask in masks.items()}
+    return {"size": (width, height), "photo": photo_url(shown), "layers": layers, "blank": not photo}
