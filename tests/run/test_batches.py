@@ -172,6 +172,15 @@ def test_export_leaves_out_the_mask_of_a_photo_that_has_changed(model, home, tmp
     assert export(tmp_path / "out", tmp_path / name, to="coco").masks == 4
 
 
+def test_the_held_out_scores_are_saved_with_the_model_and_checked(model, home, tmp_path):
+    point = tagseg.load(home / "run").operating_point(0.9)
+    assert point == model.operating_point(0.9) and (point.thresholds["disc"].photos, point.faultless) == (2, 1)
+    model.save(tmp_path / "model")
+    (tmp_path / "model/held-out.safetensors").write_bytes(b"")
+    with pytest.raises(tagseg.TagsegError, match=r"held-out\.safetensors does not match"):
+        tagseg.load(tmp_path / "model")
+
+
 def test_a_run_records_its_photos_too(model, home, tmp_path):
     digests = [row["digest"] for row in table_rows(home / "run/photos.csv")]
     assert len(set(digests)) == export(home / "run", tmp_path / "voc", to="voc").masks == 4

@@ -99,6 +99,8 @@ def test_true_masks_do_not_flatter_the_model(fit, tmp_path):
     record, said = fit([("a", "a", 0.2), ("a", "background", 1)], "--masks", masks)
     assert [record["classes"]["a"][key] for key in ("masks", "quality", "verdict")] == [2, 0.1, "failed"]
     assert record["missed_photos"] == 0 and "missed.csv" not in said
+    objects = [(row["file"], row["pixels"], row["score"]) for row in table_rows(tmp_path / "run/objects.csv")]
+    assert objects == [("0.png", "12288", "1.0"), ("1.png", "12288", "1.0")]
 
 
 def test_the_summary_of_many_classes_is_brief(fit):

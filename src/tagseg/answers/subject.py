@@ -31,7 +31,7 @@ def find_subject(scene: Scene) -> Array:
     if not patches.all():
         rows, columns = patches.shape
         likely = follow_colours(patches, scene.pixels(columns * SCALE, rows * SCALE))
-        if (subject := enlarged(as_bytes(likely), shape) > 127).any():
+        if (subject := enlarged(as_bytes(likely), shape) > 127).mean() >= THINNEST**2 / 2:  # Colours can leave a crumb.
             return subject
     return np.ones(shape, bool)
 
@@ -43,7 +43,7 @@ def subject_patches(features: Arrays) -> Array:
     for _ in range(ROUNDS):
         subject, backdrop = (F.normalize(x[side].sum(0), dim=0) for side in (inside, ~inside))
         inside = x @ (subject - backdrop) > 0
-    thickness = 2 * ndimage.distance_transform_edt(np.pad(inside.numpy(), 1)).max()
+    thickness = 2 * ndimage.distance_transform_edt(np.pad(inside.numpy(), 1)).max() - 1
     if subject @ backdrop >= ALIKE or thickness < THINNEST * inside.numel() ** 0.5:
         return np.ones(inside.shape, bool)
     parts, _ = ndimage.label(inside.numpy(), np.ones((3, 3)))
