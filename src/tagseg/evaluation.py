@@ -15,24 +15,28 @@ from tagseg.types import BACKGROUND, PathLike
 log = logging.getLogger("tagseg")
 
 
-def evaluate(predicted: PathLike, truth: PathLike, *, report: PathLike | None = None) -> Scores:
+def evaluate(
+    predicted: PathLike, truth: PathLike, *, report: PathLike | None = None, white: str | None = None
+) -> Scores:
     """Score the masks at `predicted` against those at `truth`, with photos and classes matched by name.
 
     Each is a run, a folder of masks, or VOC, CVAT or COCO annotations. Pixels that the truth ignores are left out, and
     a predicted class that the truth does not name counts as wrong. `report` is a page to write, with the worst masks.
+    `white` says what white means in the true masks: a class, `ignored`, `foreground` or `background`.
     """
     if report is None:
-        return _compare(predicted, truth).scores()
+        return _compare(predicted, truth, white).scores()
     with sealed_file(Path(report)) as draft:
         from tagseg.report.comparison import write_comparison
 
-        comparison = _compare(predicted, truth)
+        comparison = _compare(predicted, truth, white)
         write_comparison(draft, comparison, scores := comparison.scores())
     return scores
 
 
-def _compare(predicted: PathLike, truth: PathLike) -> Comparison:
-    guesses, truths = open_masks(predicted), open_masks(truth)
+def _compare(predicted: PathLike, truth: PathLike, white: str | None) -> Comparison:
+    guesses = open_masks(predicted)
+    truths = open_masks(truth, known=guesses.labels, white=white)
     paths = [mask.source or Path(mask.name + (mask.suffix or ".png")) for mask in guesses.masks]
     pairs = pair(truths.masks, [mask.name for mask in guesses.masks], paths)
     missing = unpaired(truths.masks, pairs)

@@ -46,6 +46,7 @@ def fit(
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     masks: PathLike | None = None,
+    white: str | None = None,
     bands: BandChoice = None,
     device: str = "auto",
     ray: bool = False,
@@ -69,7 +70,7 @@ def fit(
         ranks.connect(runtime.device)
 
         with _run_folder(out, sources(photos, tags, *paths.values())) as output:
-            inputs = check_inputs(dataset, background=background, masks=masks, extras=own, bands=shown)
+            inputs = check_inputs(dataset, background=background, masks=masks, extras=own, bands=shown, white=white)
             key = hashlib.sha256(repr((chosen, seed, background, runtime.key, inputs.content)).encode()).hexdigest()
             work = output.checkpoints(key[:16])
             job = Job(inputs.taught, background, seed, work, cache, inputs.masks, inputs.extras, executor, runtime)
@@ -89,6 +90,7 @@ def fit(
                     "--no-background": not background,
                     "--seed": seed,
                     **{f"--{name}": path and Path(path).resolve() for name, path in paths.items()},
+                    "--white": white,
                     "--bands": spelled(shown),
                     "--device": device != "auto" and device,
                     "--ray": ray,

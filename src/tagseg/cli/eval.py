@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from tagseg.cli.fit import White
+
 if TYPE_CHECKING:
     from tagseg.scoring import Scores
 
@@ -15,14 +17,15 @@ CONFUSION = "  {true} as {predicted}: {of_true:.1f}% of the true {true}, {of_pre
 
 def command(
     predicted: Annotated[Path, Argument(metavar="PREDICTED", help="A run, or what `predict` wrote.")],
-    truth: Annotated[Path, Argument(metavar="TRUTH", help="True masks: tagseg's layout, VOC, CVAT or COCO.")],
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="True masks: pictures, VOC, CVAT or COCO.")],
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write a page that shows the worst masks.")] = None,
+    white: White = None,
 ) -> None:
     """Score masks against true ones, in percent, and say what went wrong."""
     from tagseg.evaluation import evaluate
 
-    scores = evaluate(predicted, truth, report=report)
+    scores = evaluate(predicted, truth, report=report, white=white)
     if as_json:
         print(json.dumps(_rounded(scores)))
         return

@@ -11,6 +11,7 @@ from tagseg.io.paths import command_line
 
 Classes = Annotated[Path | None, Option(metavar="FILE", help="Picks, orders and merges the classes.")]
 Bands = Annotated[str | None, Option(metavar="R,G,B", help="Which bands of TIFFs to read, counted from 1.")]
+White = Annotated[str | None, Option(metavar="CLASS|ignored", help="What white means in true masks, if unclear.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where the networks run.")]
 Ray = Annotated[bool, Option("--ray", help="Encode and mask on a Ray cluster.")]
 NAMED = 10
@@ -26,6 +27,7 @@ def command(
     seed: Annotated[int, Option(metavar="N")] = 0,
     changes: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")] = None,
     masks: Annotated[Path | None, Option(metavar="PATH", help="True masks for some of the photos.")] = None,
+    white: White = None,
     simple: Annotated[Path | None, Option(metavar="TAGS", help="stc: photos of one object each.")] = None,
     saliency: Annotated[Path | None, Option(metavar="DIR", help="stc: your own saliency maps.")] = None,
     bands: Bands = None,
@@ -51,6 +53,7 @@ def command(
         seed=seed,
         settings=settings,
         masks=masks,
+        white=white,
         simple=simple,
         saliency=saliency,
         bands=bands,

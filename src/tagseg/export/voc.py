@@ -11,7 +11,8 @@ from PIL import Image
 
 from tagseg.errors import TagsegError
 from tagseg.export.items import Items
-from tagseg.io.truth.pngs import LABEL_MAP, VOC_MASKS
+from tagseg.io.truth import VOC_MASKS
+from tagseg.io.truth.legend import LABEL_MAP
 from tagseg.types import BACKGROUND
 
 PHOTOS = "JPEGImages"

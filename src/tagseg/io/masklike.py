@@ -1,6 +1,7 @@
 """The names that people give to masks, and to the photos beside them."""
 
 import re
+from collections.abc import Iterable
 
 _WORD = (
     r"masks?|(seg|bin|binary|gt)[_ -]?masks?|seg|segmentations?|gt|ground[_ -]?truths?|labels?|anno|annot|annotations?"
@@ -9,7 +10,9 @@ _WORD = (
 _MASK_ENDING = re.compile(rf"(?i)([_ .-]+(gtfine|{_WORD}))+([_ -]?\d{{1,2}}| ?\(\d{{1,2}}\))?$")
 _MASK_START = re.compile(rf"(?i)^({_WORD})([_ .-]+|(?=\d))")
 _MASK_FOLDER = re.compile(rf"(?i)(.*[_ .-])?({_WORD})|({_WORD})[_ .-].*|segmentation(class|object)")
-_PHOTO_WORD = r"images?|img|photo|sat|rgb|raw|input|orig|original|train|training|val|test|leftimg8bit"
+_PHOTO = r"(jpeg)?images?|imgs?|photos?|sat|rgb|raw|inputs?|orig|originals?|leftimg8bit"
+_SPLIT = r"train|training|val|valid|validation|test|testing"
+_PHOTO_WORD = f"{_PHOTO}|{_SPLIT}"
 _PHOTO_AFFIX = re.compile(rf"(?i)[_ .-]+({_PHOTO_WORD})$|^({_PHOTO_WORD})([_ .-]+|(?=\d))")
 
 
@@ -27,3 +30,9 @@ def photo_stem(stem: str) -> str:
 def is_mask_folder(name: str) -> bool:
     """Whether masks are kept under such a name. So can a class's photos be, as in `with_mask`."""
     return bool(_MASK_FOLDER.fullmatch(name))
+
+
+def telling_folders(folders: Iterable[str], *, splits: bool) -> list[str]:
+    """Those that a mask's path and its photo's should share: none that only say which of the two it holds."""
+    dull = re.compile(f"(?i){_PHOTO if splits else _PHOTO_WORD}")
+    return [name for name in folders if not (is_mask_folder(name) or dull.fullmatch(name))]

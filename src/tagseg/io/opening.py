@@ -16,7 +16,7 @@ from tagseg.types import PathLike
 
 MAX_PIXELS = 250_000_000
 """Phones take photos of up to 200 megapixels."""
-_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -54,7 +54,7 @@ def _head(path: PathLike) -> bytes:
 
 
 def is_tiff(source: object) -> TypeGuard[PathLike]:
-    return isinstance(source, str | os.PathLike) and _head(source).startswith(_TIFF_STARTS)
+    return isinstance(source, str | os.PathLike) and _head(source).startswith(TIFF_STARTS)
 
 
 def is_deep_png(path: PathLike) -> bool:

@@ -38,13 +38,22 @@ class Inputs:
 
 
 def check_inputs(
-    dataset: Dataset, *, background: bool, masks: PathLike | None, extras: Mapping[str, Extra], bands: Bands = ()
+    dataset: Dataset,
+    *,
+    background: bool,
+    masks: PathLike | None,
+    extras: Mapping[str, Extra],
+    bands: Bands = (),
+    white: str | None = None,
 ) -> Inputs:
     """Read every photo and mask once, and leave out what cannot be learned from."""
+    if white and not masks:
+        raise TagsegError("--white says what white means in true masks. Give them with --masks, or drop it.")
     dataset, content = readable(dataset, bands)
     checked = {name: readable(x, bands) if isinstance(x, Dataset) else (x, _stamps(x)) for name, x in extras.items()}
     extras, stamps = {name: x for name, (x, _) in checked.items()}, [stamp for _, stamp in checked.values()]
-    truths = match_masks(masks, dataset.photos, (BACKGROUND,) * background + dataset.classes) if masks else {}
+    labels = (BACKGROUND,) * background + dataset.classes
+    truths = match_masks(masks, dataset.photos, labels, tags=dataset.tags, white=white) if masks else {}
     tags, mask_content = _with_masks(dataset, truths, background=background)
     everything = repr((dataset.classes, bands, content, mask_content, stamps))
     return _learnable(Inputs(dataset, replace(dataset, tags=tags), truths, extras, everything), background=background)

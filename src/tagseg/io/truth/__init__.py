@@ -1,11 +1,12 @@
-"""Masks in: tagseg's own layout, and what annotation tools export as VOC, CVAT or COCO."""
+"""Masks in: tagseg's own layout, those of public sets, and what annotation tools export as VOC, CVAT or COCO."""
 
 import filecmp
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
+from posixpath import basename
 
 import numpy as np
 
@@ -15,45 +16,65 @@ from tagseg.io.opening import is_tiff
 from tagseg.io.photos import photo_size, read_picture
 from tagseg.io.truth.coco import read_coco
 from tagseg.io.truth.files import File, list_files
+from tagseg.io.truth.layers import UNNAMED, WAYS_TO_NAME, Hints
+from tagseg.io.truth.legend import COLOUR_LEGENDS, LEGENDS, read_legend
 from tagseg.io.truth.masks import IGNORED_NAMES, Mask, MaskSet, label_key, label_table, some
 from tagseg.io.truth.matching import pair, unpaired
-from tagseg.io.truth.pngs import VOC_MASKS, read_own, read_voc
+from tagseg.io.truth.pictures import read_pictures
 from tagseg.types import BACKGROUND, Array, PathLike, Photo
 
 log = logging.getLogger("tagseg")
+VOC_MASKS = "SegmentationClass"
 
 
-def open_masks(path: PathLike) -> MaskSet:
-    """The masks in a folder, a zip or a COCO file. Each is decoded only when it is read."""
+def open_masks(path: PathLike, *, known: Sequence[str] = (), white: str | None = None, tagged: bool = False) -> MaskSet:
+    """The masks in a folder, a zip or a COCO file. Their pixels are not held.
+
+    `known` are the labels of the model that they are true masks for, which name what the masks do not. `white` is the
+    option of that name. If their photos are `tagged`, masks whose class is still unknown show the label `UNNAMED`.
+    """
     home = Path(path).absolute()
     if not home.exists():
         raise TagsegError(f"{path} does not exist. Name a folder of masks, a zip or a COCO file.")
-    found = _open(home.parent if home.name == VOC_MASKS else home)
+    found = _open(home.parent if home.name == VOC_MASKS else home, Hints(tuple(known), white, tagged))
     if found is None:
         raise TagsegError(
             f"{path} is not a set of masks. tagseg reads index PNGs beside a {CLASSES} (copy it along with them), "
-            "VOC, CVAT's \"Segmentation mask 1.1\", and COCO's JSON."
+            "true masks in black and white, VOC, CVAT's \"Segmentation mask 1.1\", and COCO's JSON."
         )
     if not found.masks:
-        raise TagsegError(f"{path} names classes and holds no masks. Masks are PNG files, or a COCO file's images.")
+        raise TagsegError(f"{path} names classes and holds no masks. Masks are pictures, or a COCO file's images.")
     return found
 
 
-def _open(home: Path) -> MaskSet | None:
+def _open(home: Path, hints: Hints) -> MaskSet | None:
     if home.is_file() and home.suffix.lower() == ".json":
         return read_coco([File(home.parent, home.name)])
     names = list_files(home)
+    legends = _legends(home, names)
     voc = {name.partition(f"{VOC_MASKS}/")[0] for name in names if f"/{VOC_MASKS}/" in f"/{name}"}
-    own = {name.removesuffix(CLASSES) for name in names if f"/{name}".endswith(f"/{CLASSES}")} - voc
-    if outermost := own & {"masks/"} or own & {""}:
-        return read_own(home, names, outermost.pop())
-    if len(folders := sorted(voc or own)) > 1:
+    own = legends.keys() - voc
+    if len(folders := sorted(own & {"masks/"} or own & {""} or voc or own)) > 1:
         raise TagsegError(f"{home} holds several sets of masks: {some([f or '.' for f in folders])}. Name one.")
     if folders:
-        return (read_voc if voc else read_own)(home, names, folders[0])
+        below = f"{VOC_MASKS}/" * (folders[0] in voc)
+        legend = read_legend(legends[folders[0]]) if folders[0] in legends else None
+        found = read_pictures(home, names, folders[0] + below, legend, hints)
+        return found and replace(found, from_tool=found.from_tool or bool(below))
     jsons = [name for name in names if name.lower().endswith(".json")]
     instances = [name for name in jsons if Path(name).name.startswith("instances")]
-    return read_coco([File(home, name) for name in instances or jsons])
+    if found := read_coco([File(home, name) for name in instances or jsons]):
+        return found
+    above = _legends(home.parent, [name for name in COLOUR_LEGENDS if (home.parent / name).is_file()])
+    return read_pictures(home, names, "", read_legend(above[""]) if above else None, hints)
+
+
+def _legends(home: Path, names: Sequence[str]) -> dict[str, File]:
+    """By their folders, which are empty or end in a slash."""
+    files = [
+        (name.removesuffix(kind), File(home, name)) for kind in LEGENDS for name in names if basename(name) == kind
+    ]
+    return {folder: file for folder, file in reversed(files) if file.name.endswith(".txt") or read_legend(file)}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -78,9 +99,19 @@ class UserMask:
         return mask
 
 
-def match_masks(path: PathLike, photos: Sequence[Photo], labels: Sequence[str]) -> dict[int, UserMask]:
-    """The masks at `path` by the index of their photo, with their classes matched to `labels` by name."""
-    found = open_masks(path)
+def match_masks(
+    path: PathLike,
+    photos: Sequence[Photo],
+    labels: Sequence[str],
+    *,
+    tags: Array | None = None,
+    white: str | None = None,
+) -> dict[int, UserMask]:
+    """The masks at `path` by the index of their photo, with their classes matched to `labels` by name.
+
+    `tags` are the photos', as in `Dataset.tags`, for the last of the labels.
+    """
+    found = open_masks(path, known=labels, white=white, tagged=tags is not None)
     table = label_table(found.labels, labels)
     _check_classes(path, found.labels, table, labels)
     pairs = pair(found.masks, [name[:-4] for name in mask_names(photos)], [photo.path for photo in photos])
@@ -93,7 +124,28 @@ def match_masks(path: PathLike, photos: Sequence[Photo], labels: Sequence[str]) 
         )
     if left:
         log.warning("%d masks in %s belong to no tagged photo, and are left out: %s.", len(left), path, some(left))
-    return {row: UserMask(mask, table, photos[row]) for row, mask in pairs.items()}
+    matched = {row: UserMask(mask, table, photos[row]) for row, mask in pairs.items()}
+    if tags is None:
+        return matched
+    first = len(labels) - tags.shape[1]
+    return {row: _with_tags(own, found, first + np.flatnonzero(tags[row] > 0)) for row, own in matched.items()}
+
+
+def _with_tags(own: UserMask, found: MaskSet, tagged: Array) -> UserMask:
+    """A black-and-white mask as the labels that its photo is `tagged` with complete it."""
+    if not any(own.mask.layers):
+        return own
+    table = own.table.copy()
+    if found.labels[-1] == UNNAMED and len(found.labels) - 1 in own.mask.layers:
+        if len(tagged) != 1:
+            raise TagsegError(
+                f"The mask {own.mask.name!r} does not say which class it shows, and {own.photo.name} has "
+                f"{len(tagged) or 'no'} tags. {WAYS_TO_NAME}"
+            )
+        table[len(found.labels) - 1] = tagged[0]
+    if not np.isin(tagged, table[[0, *own.mask.layers]]).all():
+        table[0] = -1  # A class that has no mask of its own may be anywhere in the rest.
+    return replace(own, table=table)
 
 
 def _of_another_photo(mask: Mask, photo: Path) -> bool:
@@ -103,12 +155,14 @@ def _of_another_photo(mask: Mask, photo: Path) -> bool:
 
 def _check_classes(path: PathLike, theirs: Sequence[str], table: Array, labels: Sequence[str]) -> None:
     unknown = [
-        n for n, k in zip(theirs, table, strict=False) if k < 0 and label_key(n) not in (BACKGROUND, *IGNORED_NAMES)
+        n
+        for n, k in zip(theirs, table, strict=False)
+        if k < 0 and label_key(n) not in (BACKGROUND, UNNAMED, *IGNORED_NAMES)
     ]
     if not unknown:
         return
     classes, met = [name for name in labels if name != BACKGROUND], {labels[k] for k in table if k >= 0}
-    if met.isdisjoint(classes):
+    if met.isdisjoint(classes) and UNNAMED not in theirs:
         raise TagsegError(
             f"The masks in {path} have the classes {some(unknown)}, and the tags have {some(classes)}. "
             "Give them the same names."

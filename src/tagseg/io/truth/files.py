@@ -1,6 +1,7 @@
 """Files in a folder or in a zip, read alike."""
 
 import os
+import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,17 @@ from tagseg.errors import TagsegError
 from tagseg.io.output import MANIFEST, WORK_SUFFIX
 from tagseg.io.photos import SYSTEM_FOLDERS
 
-_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, BadZipFile, zlib.error)
+_UNREADABLE = (
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    LookupError,
+    struct.error,
+    BadZipFile,
+    zlib.error,
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,11 +10,11 @@ from urllib.parse import quote_from_bytes
 
 import numpy as np
 
-from tagseg.types import Array, Bands
+from tagseg.types import BACKGROUND, Array, Bands
 
 IGNORED = "ignored"
 """The label that stands for ignored pixels in an annotation tool."""
-IGNORED_NAMES = (IGNORED, "ignored pixels", "ignore", "void", "unlabeled", "unlabelled")
+IGNORED_NAMES = (IGNORED, "ignored pixels", "ignore", "void", "unlabeled", "unlabelled", "unknown")
 _AWKWARD = re.compile(r"[\x00-\x1f\x85\u2028\u2029\\\ud800-\udfff]|(?<![^/])[\s#.]|\s(?![^/])|(?<=^.):")
 
 
@@ -35,6 +35,14 @@ class Mask:
     """The `photo_digest` of the source when it was masked, if that is known."""
     bands: Bands = ()
     """Those of the source that were masked."""
+    stems: tuple[str, ...] = ()
+    """If a person named its file, what its photo's stem may be, the likeliest first."""
+    layers: tuple[int, ...] = ()
+    """If it shows one label on label 0, that label. A photo can have several such masks, and they are joined."""
+    class_folder: str = ""
+    """The folder in its name that gave it that label."""
+    parts: Sequence["Mask"] = ()
+    """Those that it joins."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,8 @@ def portable(name: str) -> str:
 
 def label_key(label: str) -> str:
     """The same for names that differ in letter case or spacing, or by the wide `：` and `＃` of a label map."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return BACKGROUND if key.strip("_") == BACKGROUND else key
 
 
 def label_table(labels: Sequence[str], wanted: Sequence[str]) -> Array:
