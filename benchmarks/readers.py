@@ -10,9 +10,11 @@ import random
 import resource
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+import pyarrow.parquet
+from openpyxl import Workbook
 from PIL import Image
 
 from tagseg.inspection import inspect
@@ -66,11 +68,33 @@ def cvat(tags: Tags) -> str:
     return "<annotations>" + "".join(f'<image name="{id}.jpg">{marks[id]}</image>' for id in tags) + "</annotations>"
 
 
-# What each format adds to a folder of photos: the text of each file, by name.
-FORMATS: dict[str, Callable[[Tags], dict[str, str]]] = {
+def yolo(tags: Tags) -> dict[str, str]:
+    ids = {name: str(id) for id, name in enumerate({tag for own in tags.values() for tag in own})}
+    labels = {f"{id}.txt": each("{} .5 .5 .2 .2\n", map(ids.__getitem__, own)) for id, own in tags.items()}
+    return labels | {"classes.txt": "\n".join(ids)}
+
+
+def workbook(tags: Tags) -> bytes:
+    book = Workbook()
+    for row in [("file", "tags"), *((f"{id}.jpg", ";".join(own)) for id, own in tags.items())]:
+        book.active.append(row)
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def parquet(tags: Tags) -> bytes:
+    table = pyarrow.table({"file": [f"{id}.jpg" for id in tags], "tags": list(tags.values())})
+    pyarrow.parquet.write_table(table, buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+# What each format adds to a folder of photos: the content of each file, by name.
+FORMATS: dict[str, Callable[[Tags], Mapping[str, str | bytes]]] = {
     "list": lambda tags: {"t.csv": "file,tags\n" + "".join(f"{id}.jpg,{';'.join(own)}\n" for id, own in tags.items())},
     "rows": lambda tags: {"t.csv": "id,label\n" + "".join(each(id + ",{}\n", own) for id, own in tags.items())},
     "columns": lambda tags: {"t.csv": wide(tags)},
+    "workbook": lambda tags: {"t.xlsx": workbook(tags)},
+    "parquet": lambda tags: {"t.parquet": parquet(tags)},
     "roboflow": lambda tags: {"_classes.csv": wide(tags)},
     "imagefolder": lambda tags: {
         "metadata.jsonl": "\n".join(json.dumps({"file_name": f"{id}.jpg", "what": own}) for id, own in tags.items())
@@ -85,6 +109,7 @@ FORMATS: dict[str, Callable[[Tags], dict[str, str]]] = {
     },
     "label-studio": lambda tags: {"t.json": label_studio(tags)},
     "cvat": lambda tags: {"t.xml": cvat(tags)},
+    "yolo": yolo,
     "keywords": lambda tags: {f"{id}.xmp": XMP.format(each("<r:li>{}</r:li>", own)) for id, own in tags.items()},
 }
 NAMES = [*FORMATS, "folders", "inspect"]
@@ -98,8 +123,8 @@ def measure(name: str, tags: Tags, root: Path) -> float:
             (root / own[0]).mkdir(parents=True, exist_ok=True)
             (root / own[0] / f"{id}.jpg").write_bytes(photo + id.encode())  # All one size: the worst case.
     files = {} if name == "folders" else FORMATS["list" if name == "inspect" else name](tags)
-    for file, text in files.items():
-        (root / file).write_text(text, encoding="utf-8")
+    for file, content in files.items():
+        (root / file).write_bytes(content.encode() if isinstance(content, str) else content)
     start = time.process_time()
     found = sum(inspect(root).classes.values()) if name == "inspect" else int(read_tags(root).tags.sum())
     seconds = time.process_time() - start

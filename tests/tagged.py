@@ -2,10 +2,14 @@
 
 import itertools
 import json
+import re
+import shlex
 
+import pytest
 from PIL import Image
 
 from tagseg.io.tags import read_tags
+from tagseg.io.tags.reading import Reading, Unsure
 
 _numbers = itertools.count()
 
@@ -41,3 +45,15 @@ def given(dataset, root, value=1):
 
 def read(source, root=None, **options):
     return given(read_tags(source, **options), root or (source if source.is_dir() else source.parent))
+
+
+def reading_of(words):
+    return Reading(**{option[2:]: value for option, value in zip(words[::2], words[1::2], strict=True)})
+
+
+def offers(source):
+    """The data set that each of the options gives that a refusal offers."""
+    with pytest.raises(Unsure) as refusal:
+        read_tags(source)
+    options = re.findall(r"`(--[^`]*)`", str(refusal.value))
+    return [read_tags(source, reading=reading_of(shlex.split(option))) for option in options]

@@ -50,11 +50,14 @@ def test_the_recorded_options_repeat_the_fit_from_anywhere(tmp_path, monkeypatch
     (tmp_path / "names.txt").write_text("stripes\ndisc\n")
     monkeypatch.chdir(tmp_path)
     options = {"background": False, "classes": "names.txt", "seed": 1, "device": "cpu"}
+    options["reading"] = tagseg.Reading(columns=["tags"])
     tagseg.fit("photos/tags.csv", "run", preset="fast", settings=TINY | {"repair": "off"}, **options)
     first, model = json.loads((tmp_path / "run/run.json").read_text()), contents_of(tmp_path / "run/model")
-    assert first["options"][:7] == ["-o", str(tmp_path / "run"), "--preset", "fast", "--no-background", "--seed", "1"]
+    flags = ["--preset", "fast", "--no-background", "--columns", "tags", "--seed", "1"]
+    assert first["options"][:9] == ["-o", str(tmp_path / "run"), *flags]
     monkeypatch.chdir(tmp_path / "photos")
-    assert CliRunner().invoke(app, ["fit", first["tags"], *first["options"]], catch_exceptions=False).exit_code == 0
+    again = CliRunner().invoke(app, ["fit", first["tags"], *first["options"]], catch_exceptions=False)
+    assert "Tags: table with tags in 'tags'." in again.stdout
     assert json.loads((tmp_path / "run/run.json").read_text())["options"] == first["options"]
     assert contents_of(tmp_path / "run/model") == model
 

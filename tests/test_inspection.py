@@ -23,9 +23,9 @@ def social(tmp_path):
 def test_counts_and_warnings(social):
     found = inspect(social)
     assert found.photos == 30
-    assert found.classes == {"body": 12, "cat": 11, "cats": 3, "face": 12, "good": 2, "sky": 30}
+    assert found.classes == {"body": 12, "cat": 11, "cats": 3, "face": 12, "sky": 30}
     assert list(found.left_out) == ["2019", "nikon", "grandma", "kitten"]
-    assert set(found.hard) == {"body", "face", "cats", "good", "sky"}
+    assert set(found.hard) == {"body", "face", "cats", "sky"}
     assert "without body" in found.hard["face"]
     assert "every photo" in found.hard["sky"]
     assert "only 3 photos" in found.hard["cats"]
@@ -48,9 +48,9 @@ def test_unreadable_photos_are_named_and_not_counted(social, monkeypatch):
 def test_the_draft_merges_leaves_out_and_can_be_edited(social, tmp_path):
     path = tmp_path / "classes.txt"
     inspect(social, write_classes=path)
-    assert inspect(social, classes=path).classes == {"body": 12, "cat": 15, "face": 12, "good": 2, "sky": 30}
-    lines = [line for line in path.read_text().splitlines() if not line.startswith(("good", "sky"))]
-    write(path, "\n".join(lines).replace("# background", "background").replace("# grandma", "grandma"))
+    assert inspect(social, classes=path).classes == {"body": 12, "cat": 15, "face": 12, "sky": 30}
+    lines = [line for line in path.read_text().splitlines() if not line.startswith("sky")]
+    write(path, "\n".join(lines).replace("# grandma", "grandma"))
     found = inspect(social, classes=path)
     assert (list(found.classes), found.empty) == (["body", "cat", "face", "grandma"], 2)
 
@@ -74,6 +74,15 @@ def test_the_command_prints_it_all(social):
     for part in ("Photos: 29", "cat   10", "2019", "0.jpg  the file is missing", "Hard to learn", "will take about"):
         assert part in text
     assert json.loads(CliRunner().invoke(app, ["inspect", str(social), "--json"]).stdout)["photos"] == 29
+
+
+def test_the_command_says_its_reading_and_hands_the_options_on(tmp_path):
+    photos(tmp_path, "a.jpg", "b.jpg")
+    table = write(tmp_path / "t.csv", "file,x,y,split\na.jpg,cat dog,in,p\nb.jpg,cat,out,q\n")
+    options = "--format table --columns x --separator space --splits p"
+    text = CliRunner().invoke(app, ["inspect", str(table), *options.split()]).stdout
+    assert "tags in 'x', separated by spaces\n  --splits leaves out 1 photo." in text
+    assert text.endswith(f"{options} -o run\n")
 
 
 def test_it_loads_no_model(social):

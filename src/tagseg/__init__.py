@@ -8,16 +8,29 @@ if TYPE_CHECKING:
     from tagseg.errors import PhotoError, TagsegError
     from tagseg.evaluation import evaluate
     from tagseg.inspection import inspect
+    from tagseg.io.tags.reading import Reading
     from tagseg.model import Model, load
     from tagseg.types import Prediction
 
-__all__ = ["Model", "PhotoError", "Prediction", "TagsegError", "evaluate", "fit", "inspect", "load", "predict"]
+__all__ = [
+    "Model",
+    "PhotoError",
+    "Prediction",
+    "Reading",
+    "TagsegError",
+    "evaluate",
+    "fit",
+    "inspect",
+    "load",
+    "predict",
+]
 
 _HOMES = {
     "fit": "api",
     "predict": "api",
     "evaluate": "evaluation",
     "inspect": "inspection",
+    "Reading": "io.tags.reading",
     "load": "model",
     "Model": "model",
     "Prediction": "types",

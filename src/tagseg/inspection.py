@@ -17,6 +17,7 @@ from tagseg.io.tags.dataset import to_dataset
 from tagseg.io.tags.detect import read_listing
 from tagseg.io.tags.draft import check_new, write_draft
 from tagseg.io.tags.listing import key
+from tagseg.io.tags.reading import Reading
 from tagseg.io.tags.vocabulary import likely_synonyms
 from tagseg.parallel.progress import track
 from tagseg.types import FEW_PHOTOS, BandChoice, Dataset, PathLike, Photo
@@ -54,6 +55,9 @@ class Inspection:
     """What was read. Tags and counts are those of the readable photos."""
 
     format: str
+    """How the tags were read, in a line."""
+    notes: Sequence[str]
+    """What else there is to know of that, such as the splits that were held out."""
     folder: str
     """The folder that holds all the photos, or one for each drive."""
     photos: int
@@ -76,21 +80,27 @@ class Inspection:
 
 
 def inspect(
-    tags: PathLike, *, classes: PathLike | None = None, write_classes: PathLike | None = None, bands: BandChoice = None
+    tags: PathLike,
+    *,
+    classes: PathLike | None = None,
+    write_classes: PathLike | None = None,
+    reading: Reading | None = None,
+    bands: BandChoice = None,
 ) -> Inspection:
     """Read `tags` as `fit` would. `write_classes` names a new file for a draft of the classes file."""
     if write_classes:
         check_new(Path(write_classes))
-    listing = read_listing(Path(tags))
+    reading = reading or Reading()
+    listing = read_listing(Path(tags), reading)
     if write_classes and listing.photos_with:
         write_draft(listing, Path(write_classes))
     try:
-        listed = to_dataset(listing, Path(tags), Path(classes) if classes else None, None)
+        listed = to_dataset(listing, Path(tags), classes=Path(classes) if classes else None, reading=reading)
     except TagsegError as error:
         if classes or not (write_classes and listing.photos_with):
             raise
         try:  # The draft is the remedy for too many tags, or for tags that are rare until merged.
-            listed = to_dataset(listing, Path(tags), Path(write_classes), None)
+            listed = to_dataset(listing, Path(tags), classes=Path(write_classes), reading=reading)
         except TagsegError:
             raise TagsegError(f"{error} {write_classes} lists the tags to choose from.") from None
     unreadable = _unreadable(with_bands(listed.photos, parse_bands(bands)))
@@ -99,7 +109,8 @@ def inspect(
     dataset = listed.take([row for row in range(len(listed.photos)) if row not in unreadable])
     names = {key(name): name for name in dataset.classes}
     return Inspection(
-        format=listing.kind,
+        format=dataset.format,
+        notes=dataset.notes,
         folder=", ".join(map(str, common_folders(photo.path for photo in dataset.photos))),
         photos=len(dataset.photos),
         untagged=int((dataset.tags.max(1) <= 0).sum()),

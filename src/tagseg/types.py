@@ -72,6 +72,10 @@ class Dataset:
     """Tags that did not become classes, each with the reason."""
     skipped: Mapping[str, str] = field(default_factory=dict)
     """Names of photos that are not in `photos`, each with the reason."""
+    format: str = ""
+    """How the tags were read, in a line."""
+    notes: Sequence[str] = ()
+    """What else the user should know of that, such as the splits that were held out."""
     written: Any = field(default=None, repr=False)
     """The tags as the user wrote them, a `tagseg.io.tags.dataset.Written`. Only the corrected table reads it."""
 

@@ -1,5 +1,7 @@
+import csv
 import json
 import os
+import re
 import sys
 import zipfile
 from types import SimpleNamespace
@@ -210,6 +212,15 @@ def test_poor_masks_are_left_out(run, tmp_path):
     assert "Wrote 2 masks" in result.stdout
     for task in ("Segmentation", "Main"):
         assert (tmp_path / f"o/ImageSets/{task}/default.txt").read_text() == "a\nc\n"
+
+
+def test_a_run_whose_table_a_spreadsheet_saved_again(run, tmp_path):
+    rows = csv.reader((run / "photos.csv").read_text(encoding="utf-8").splitlines())
+    saved = (";".join(re.sub(r"^(\d)\.", r"\1,", cell) for cell in row) for row in [*rows, ["", ""]])
+    before = export(run, tmp_path / "before", to="ultralytics", min_quality=0.5)
+    (run / "photos.csv").write_bytes("\r\n".join(saved).encode("utf-8-sig"))
+    after = export(run, tmp_path / "after", to="ultralytics", min_quality=0.5)
+    assert after.masks == before.masks == len(list((tmp_path / "after/images").rglob("*.*"))) > 0
 
 
 def test_unsure_pixels_are_borders_and_poor_classes(tmp_path):

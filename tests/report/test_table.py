@@ -1,12 +1,14 @@
 """The corrected table is the user's own, and reads back as the decisions say."""
 
 import json
+import shlex
 
 import numpy as np
 import pytest
 from made_run import run_of
-from tagged import photo, photos, write
+from tagged import photo, photos, reading_of, write
 
+from tagseg import Reading
 from tagseg.io.tags import read_tags
 from tagseg.types import CONFIRMED, DENIED
 
@@ -24,9 +26,10 @@ CHOICES = [
 def correct(show, tmp_path):
     """Takes these choices in a report on a source, checks what a fit then reads, and returns the table's text."""
 
-    def corrected(source, choices=CHOICES, classes=None, run="run"):
+    def corrected(source, choices=CHOICES, classes=None, run="run", **options):
         classes = classes and write(tmp_path / "classes.txt", classes)
-        before = read_tags(source, classes=classes)
+        reading = Reading(**options)
+        before = read_tags(source, classes=classes, reading=reading)
         rows = {photo.path.name: row for row, photo in enumerate(before.photos)}
         expected, fixes = before.tags.copy(), []
         for file, tag, choice in choices:
@@ -34,10 +37,11 @@ def correct(show, tmp_path):
             wrong = before.tags[place] > 0
             expected[place] = CONFIRMED if (choice == "a") != wrong else DENIED
             fixes.append((before.photos[rows[file]].name, tag, "wrong" if wrong else "missing", 0.9, None))
-        page = show(run_of(tmp_path / run, before, fixes), before)
+        page = show(run_of(tmp_path / run, before, fixes, options=reading.words()), before)
         page.type("j" + "".join(choice for *_, choice in choices))
         table = page.download(tmp_path)
-        after = read_tags(table, classes=classes)
+        reading = reading_of(shlex.split(page.one("#refit").text)[3:])
+        after = read_tags(table, classes=classes, reading=reading)
         assert [photo.path for photo in after.photos] == [photo.path for photo in before.photos]
         assert after.classes == before.classes and np.array_equal(after.tags, expected)
         assert after.left_out.keys() == before.left_out.keys()
@@ -109,6 +113,23 @@ def test_the_users_table_comes_back_with_the_decisions(correct, tmp_path, text, 
     assert correct(write(tmp_path / "mine/t.csv", text), classes=classes) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("Nr,kind,place\na,cat,in\nb,cat dog,out\nc,,in\n", {"columns": "file=Nr,kind", "separator": "space"}),
+        ("file,tag,present\na.jpg,cat,yes\na.jpg,dog,no\nb.jpg,cat,0.6\nb.jpg,dog,yes\nc.jpg,cat,0.2\n", {}),
+    ],
+)
+def test_the_refit_command_reads_the_corrected_table_as_its_source_was_read(correct, tmp_path, text, options):
+    correct(write(tmp_path / "mine/t.csv", text), **options)
+
+
+def test_what_was_held_out_stays_held_out(correct, tmp_path):
+    write(tmp_path / "mine/train.csv", "file,tags\na.jpg,cat\nb.jpg,dog\n")
+    write(tmp_path / "mine/test.csv", "file,tags\nc.jpg,cat\n")
+    assert "~/c.jpg,cat,test,," in correct(tmp_path / "mine", CHOICES[:1])
+
+
 def test_a_corrected_table_can_be_corrected_again(correct, tmp_path):
     correct(write(tmp_path / "mine/t.csv", "file,tags\na.jpg,cat\nb.jpg,cat;dog\nc.jpg,\n"))
     again = correct(tmp_path / "downloads/tags-corrected.csv", [("a.jpg", "cat", "r"), ("c.jpg", "dog", "a")], run="2")
@@ -133,11 +154,11 @@ def test_splits_are_joined_and_augmented_copies_stay_copies(correct, tmp_path):
     write(tmp_path / "mine/set/train/_classes.csv", f"filename, cat, dog\n{first}, 1, 0\n{copy}, 1, 0\n")
     write(tmp_path / "mine/set/valid/_classes.csv", f"filename, Unlabeled, cat\n{other}, 1, 0\n")
     source = tmp_path / "mine/set"
-    assert correct(source, [(first, "cat", "r"), (other, "cat", "r")]).splitlines() == [
-        "filename,cat,dog,Unlabeled,not,confirmed",
-        f"~/set/train/{first},1,0,,,cat",
-        f"~/set/train/{copy},1,0,,,cat",
-        f"~/set/valid/{other},0,,1,cat,",
+    assert correct(source, [(first, "cat", "r"), (other, "cat", "r")], splits="all").splitlines() == [
+        "filename,cat,dog,Unlabeled,split,not,confirmed",
+        f"~/set/train/{first},1,0,,train,,cat",
+        f"~/set/train/{copy},1,0,,train,,cat",
+        f"~/set/valid/{other},0,,1,valid,cat,",
     ]
 
 
@@ -145,7 +166,7 @@ def test_folders_give_a_plain_table_with_what_was_skipped_and_left_out(correct, 
     root = tmp_path / "mine/set"
     photos(root, "2019/e.jpg", "bird/d.jpg", "good/c.jpg", "kitty/a.jpg", "loose.jpg")
     (root / "kitty/b.jpg").write_bytes(photo(root / "dog/b.jpg").read_bytes())
-    assert correct(root, CHOICES[:3], CLASSES + "background: good\n2019").splitlines() == [
+    assert correct(root, CHOICES[:3], CLASSES + "background: good\n2019", format="folders").splitlines() == [
         "file,tags,not,confirmed,left_out,skipped",
         "~/set/2019/e.jpg,2019,,,,",
         "~/set/bird/d.jpg,,,,bird,",
@@ -155,5 +176,5 @@ def test_folders_give_a_plain_table_with_what_was_skipped_and_left_out(correct, 
         "~/set/loose.jpg,,,,,it is in no class folder. Move it into one.",
     ]
     saved = tmp_path / "downloads/tags-corrected.csv"
-    assert read_tags(saved).classes == ("2019", "dog", "good", "kitty")
-    assert read_tags(saved, classes=write(tmp_path / "birds.txt", "bird")).tags[:, 0].tolist() == [0, 1, 0, 0, 0]
+    assert read_tags(saved).classes == ("2019", "dog", "kitty")
+    assert read_tags(saved, classes=write(tmp_path / "birds.txt", "bird")).tags[:, 0].tolist() == [0, 1, 0, -1, 0]

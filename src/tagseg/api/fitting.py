@@ -21,6 +21,7 @@ from tagseg.io.bands import parse_bands, spelled
 from tagseg.io.output import Output, new_folder
 from tagseg.io.tables import table_writer
 from tagseg.io.tags import read_tags
+from tagseg.io.tags.reading import Reading
 from tagseg.methods.base import Fitted, Job
 from tagseg.methods.settings import read_extras, resolve
 from tagseg.model import Model
@@ -43,6 +44,7 @@ def fit(
     preset: str = "default",
     background: bool = True,
     classes: PathLike | None = None,
+    reading: Reading | None = None,
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     masks: PathLike | None = None,
@@ -55,6 +57,7 @@ def fit(
     """Learn from tagged photos, a table or a folder, and write the run to `out`. Without `out`, only learn.
 
     The arguments are those of `tagseg fit`; `settings` is its `--set`, and `extras` are the method's own inputs.
+    `reading` holds `--format`, `--columns`, `--separator` and `--splits`.
     """
     with _FITTING:
         clock = [time.perf_counter()]
@@ -62,7 +65,9 @@ def fit(
         if not 0 <= seed < 2**32:
             raise TagsegError(f"The seed is {seed}. Choose one from 0 to {2**32 - 1}.")
         shown = parse_bands(bands)
-        dataset = read_tags(tags, classes=classes)
+        dataset = read_tags(tags, classes=classes, reading=reading, background=background)
+        for note in dataset.notes:
+            log.warning(note)
         own = read_extras(method, {name: path for name, path in extras.items() if path}, dataset, classes)
         paths = {"classes": classes, "masks": masks, **extras}
         photos = chain(dataset.photos, *(extra.photos for extra in own.values() if isinstance(extra, Dataset)))
@@ -88,6 +93,7 @@ def fit(
                     "--method": method != "fused" and method,
                     "--preset": preset != "default" and preset,
                     "--no-background": not background,
+                    **(reading.options() if reading else {}),
                     "--seed": seed,
                     **{f"--{name}": path and Path(path).resolve() for name, path in paths.items()},
                     "--white": white,

@@ -13,11 +13,12 @@ from tagseg.errors import TagsegError
 from tagseg.io.bands import parse_bands, with_bands
 from tagseg.io.photos import find_photos
 from tagseg.io.tags import read_tags
+from tagseg.io.tags.reading import Reading
 from tagseg.model import Model, load
 from tagseg.run.batches import new_batch
 from tagseg.run.inputs import name_skipped
 from tagseg.run.masking import Masker, mask_photos
-from tagseg.types import Array, BandChoice, PathLike, Photo
+from tagseg.types import Array, BandChoice, Dataset, PathLike, Photo
 
 log = logging.getLogger("tagseg")
 
@@ -37,6 +38,8 @@ class Predicted:
     """Photos whose verdict is `fail`."""
     operating_point: OperatingPoint | None
     """That of `recall`."""
+    tags_format: str
+    """How `tags` was read, in a line, if it was given."""
 
 
 def predict(
@@ -46,6 +49,7 @@ def predict(
     *,
     tags: PathLike | None = None,
     classes: PathLike | None = None,
+    reading: Reading | None = None,
     stage: str | None = None,
     recall: float | None = None,
     subject: bool = False,
@@ -66,9 +70,12 @@ def predict(
         model = load(model, device=device or "auto")
     elif device:
         model = dataclasses.replace(model, runtime=Runtime.choose(device))
+    if reading and reading.options() and not tags:
+        raise TagsegError(f"{', '.join(reading.options())} says how --tags is read. Give --tags too, or drop it.")
     questions = model.questions(recall=recall, subject=subject, stage=stage, tagged=bool(tags))
     found, missing = _photos([photos] if isinstance(photos, str | os.PathLike) else list(photos))
-    rows = _tag_rows(found, tags, classes, model) if tags else [None] * len(found)
+    tagged = read_tags(tags, classes=classes, known=model.classes, reading=reading, learning=False) if tags else None
+    rows = _tag_rows(found, tags, tagged) if tags and tagged else [None] * len(found)
     with new_batch(out, model, stage, found, inputs=sources(found, tags, classes), replace=replace) as batch:
         masked = mask_photos(
             Masker(model, stage, batch.folder, overlay, questions=questions, probabilities=probabilities),
@@ -82,7 +89,8 @@ def predict(
         )
     masked.notes.tell()
     skipped, held = missing | masked.skipped, masked.count + batch.kept
-    return Predicted(masked.count, masked.blank, skipped, held, masked.objects, masked.failed, questions.point)
+    read = tagged.format if tagged else ""
+    return Predicted(masked.count, masked.blank, skipped, held, masked.objects, masked.failed, questions.point, read)
 
 
 def _photos(paths: list[PathLike]) -> tuple[list[Photo], dict[str, str]]:
@@ -99,8 +107,9 @@ def _photos(paths: list[PathLike]) -> tuple[list[Photo], dict[str, str]]:
     return found, missing
 
 
-def _tag_rows(photos: list[Photo], tags: PathLike, classes: PathLike | None, model: Model) -> list[Array | None]:
-    tagged = read_tags(tags, classes=classes, known=model.classes)
+def _tag_rows(photos: list[Photo], tags: PathLike, tagged: Dataset) -> list[Array | None]:
+    for note in tagged.notes:
+        log.warning(note)
     by_path = {photo.path.resolve(): row for photo, row in zip(tagged.photos, tagged.tags, strict=True)}
     rows = [by_path.get(photo.path.resolve()) for photo in photos]
     if (unlisted := sum(row is None for row in rows)) == len(rows):

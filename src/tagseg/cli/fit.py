@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from tagseg.cli.reading import Columns, Format, Separator, Splits
 from tagseg.errors import TagsegError
 from tagseg.io.paths import command_line
 
@@ -24,6 +25,10 @@ def command(
     preset: Annotated[str, Option(metavar="fast|default|best|paper")] = "default",
     no_background: Annotated[bool, Option("--no-background", help="Every pixel belongs to a class.")] = False,
     classes: Classes = None,
+    format: Format = None,
+    columns: Columns = "",
+    separator: Separator = None,
+    splits: Splits = "",
     seed: Annotated[int, Option(metavar="N")] = 0,
     changes: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")] = None,
     masks: Annotated[Path | None, Option(metavar="PATH", help="True masks for some of the photos.")] = None,
@@ -42,6 +47,7 @@ def command(
             raise TagsegError(f"--set {change} has no value. Write it as KEY=VALUE.")
         settings[key.strip().replace("-", "_")] = value
     from tagseg.api import fit, leads
+    from tagseg.io.tags.reading import Reading
 
     fit(
         tags,
@@ -50,6 +56,7 @@ def command(
         preset=preset,
         background=not no_background,
         classes=classes,
+        reading=Reading(format=format, columns=columns, separator=separator, splits=splits),
         seed=seed,
         settings=settings,
         masks=masks,
@@ -93,7 +100,9 @@ def _summary(out: Path) -> str:
     run = json.loads((out / "run.json").read_text(encoding="utf-8"))
     lines = [
         f"Learned {counted(len(run['classes']), 'class')} and masked {counted(run['photos'], 'photo')} "
-        f"in {sum(run['seconds'].values()):.0f} s."
+        f"in {sum(run['seconds'].values()):.0f} s.",
+        f"Tags: {run['tags_format']}.",
+        *run["notes"],
     ]
     if run["blank_masks"]:
         lines.append(f"Found no class in {counted(run['blank_masks'], 'photo')}, left as all background.")

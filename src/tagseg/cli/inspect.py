@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from tagseg.cli.fit import Bands, Classes
+from tagseg.cli.reading import Columns, Format, Separator, Splits
 from tagseg.io.paths import command_line
 
 if TYPE_CHECKING:
@@ -23,14 +24,20 @@ SHOWN = 30
 def command(
     tags: Annotated[Path, Argument(metavar="TAGS", help="A table of photos and tags, or a folder.")],
     classes: Classes = None,
+    format: Format = None,
+    columns: Columns = "",
+    separator: Separator = None,
+    splits: Splits = "",
     write_classes: Annotated[Path | None, Option(metavar="FILE", help="Draft a classes file to edit.")] = None,
     bands: Bands = None,
     as_json: Annotated[bool, Option("--json", help="Print everything, as JSON.")] = False,
 ) -> None:
     """Show what a fit would read, in seconds and with no model."""
     from tagseg.inspection import inspect
+    from tagseg.io.tags.reading import Reading
 
-    found = inspect(tags, classes=classes, write_classes=write_classes, bands=bands)
+    reading = Reading(format=format, columns=columns, separator=separator, splits=splits)
+    found = inspect(tags, classes=classes, write_classes=write_classes, reading=reading, bands=bands)
     if as_json:
         print(json.dumps(asdict(found), indent=1))
         return
@@ -38,7 +45,7 @@ def command(
     if write_classes:
         lines.append(f"Drafted {write_classes}. Read it and change what is wrong.")
     chosen = write_classes or classes
-    options = ["--classes", str(chosen)] * bool(chosen) + ["--bands", str(bands)] * bool(bands)
+    options = ["--classes", str(chosen)] * bool(chosen) + reading.words() + ["--bands", str(bands)] * bool(bands)
     lines.append(f"Next: {command_line(['tagseg', 'fit', str(tags), *options])} -o run")
     encoding = sys.stdout.encoding or "utf-8"
     print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
@@ -46,6 +53,7 @@ def command(
 
 def _describe(found: Inspection) -> Iterator[str]:
     yield f"Format: {found.format}"
+    yield from (f"  {note}" for note in found.notes)
     yield f"Photos: {found.photos} in {found.folder}"
     if found.untagged:
         yield f"  {found.untagged} have no class" + f', of which {found.empty} are "nothing here"' * bool(found.empty)

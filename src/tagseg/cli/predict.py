@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from tagseg.cli.fit import Bands, Classes, Device, Ray, counted, some
+from tagseg.cli.reading import Columns, Format, Separator, Splits
 
 if TYPE_CHECKING:
     from tagseg.answers.thresholds import OperatingPoint
@@ -20,6 +21,10 @@ def command(
     out: Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder to write, or to add to.")],
     tags: Annotated[Path | None, Option("--tags", metavar="TAGS", help="The photos' tags, as evidence.")] = None,
     classes: Classes = None,
+    format: Format = None,
+    columns: Columns = "",
+    separator: Separator = None,
+    splits: Splits = "",
     stage: Annotated[str | None, Option(metavar="NAME", help="An earlier stage of the fit.")] = None,
     recall: Annotated[
         float | None, Option(metavar="R", help="Pass or fail each photo, catching this share of each class: 0.95.")
@@ -34,6 +39,7 @@ def command(
 ) -> None:
     """Mask new photos, and count and measure what is in them."""
     from tagseg.api import predict
+    from tagseg.io.tags.reading import Reading
 
     done = predict(
         run,
@@ -41,6 +47,7 @@ def command(
         out,
         tags=tags,
         classes=classes,
+        reading=Reading(format=format, columns=columns, separator=separator, splits=splits),
         stage=stage,
         recall=recall,
         subject=subject,
@@ -52,6 +59,8 @@ def command(
         ray=ray,
     )
     print(f"Wrote {counted(done.masks, 'mask')} to {out}, with scores in {out / 'photos.csv'}.")
+    if done.tags_format:
+        print(f"Tags: {done.tags_format}.")
     if done.held > done.masks:
         print(f"With the earlier ones, it now holds {done.held}.")
     print(f"Found {counted(done.objects, 'object')}, measured in {out / 'objects.csv'}. Things that touch are one.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from tagseg.audit import FLAGGED
 from tagseg.io.overlay import colours
 from tagseg.io.paths import WINDOWS, command_line
+from tagseg.io.tags.reading import OPTIONS
 from tagseg.report.contents import correlations, examples, locations, read_fixes, read_masks, read_missed
 from tagseg.report.pictures import draw_pictures
 from tagseg.report.rendering import render
@@ -49,6 +51,8 @@ def write_report(run: Path, dataset: Dataset) -> None:
             "pictures": draw_pictures(wanted, dataset, masks, palette, background=record["background"]),
         }
     )
-    refit = command_line(["tagseg", "fit", table["name"], *record["options"]])
+    # The corrected table needs its own options in place of those that read its source.
+    options = [word for before, word in pairwise(["", *record["options"]]) if not {before, word} & {*OPTIONS}]
+    refit = command_line(["tagseg", "fit", table["name"], *options, *table["reading"]])
     values = {"together": correlations(dataset), "missed": read_missed(run), "refit": refit, "windows": WINDOWS}
     render("report.html", run / "report.html", run=record, data=data, **values)

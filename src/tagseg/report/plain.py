@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from tagseg.io.tables import as_text
-from tagseg.io.tags.columns import PLAIN_HEADER
 from tagseg.io.tags.dataset import Written
+from tagseg.io.tags.headings import PLAIN_HEADER
 from tagseg.io.tags.listing import Entry, Listing, key
 from tagseg.io.tags.roboflow import is_copy_name
 from tagseg.io.tags.sheet import Columns, Sheet, batches, packed

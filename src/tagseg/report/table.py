@@ -8,13 +8,17 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from tagseg.io.tags.cells import ANY_SEPARATOR, written_as_list
-from tagseg.io.tags.columns import PLAIN_HEADER, heading, mark
+from tagseg.io.tables import number
+from tagseg.io.tags.cells import mark, written_as_list
 from tagseg.io.tags.dataset import Written
+from tagseg.io.tags.headings import PLAIN_HEADER, heading
 from tagseg.io.tags.listing import key
 from tagseg.io.tags.locate import is_photo_name
+from tagseg.io.tags.reading import ALL, Reading
+from tagseg.io.tags.row import PRESENT, class_mark, class_names, overflow, presence, split_of, text_of
+from tagseg.io.tags.separators import ANY_SEPARATOR
 from tagseg.io.tags.sheet import BLOCK, Sheet, batches, packed
-from tagseg.io.tags.table import class_names, denies, overflow, text_of
+from tagseg.io.tags.splits import entry_splits
 from tagseg.report.plain import as_written, plain_sheet
 from tagseg.types import Dataset
 
@@ -32,6 +36,8 @@ class Layout:
     absent: int
     confirmed: int
     confidence: int | None
+    split: int | None
+    """A new column, for what the names of several tables said."""
 
 
 def editable_table(dataset: Dataset, photos: set[int]) -> dict[str, Any]:
@@ -62,15 +68,34 @@ def editable_table(dataset: Dataset, photos: set[int]) -> dict[str, Any]:
         "top": [*sheets[0].above, layout.header],
         "blocks": [b64encode(packed(batch)).decode() for batch in batches(rows)],
         **{role: getattr(layout, role) for role in ("tags", "absent", "confirmed", "confidence")},
+        "certain": _certain(sheets[0]),
+        "reading": _reading(written, sheets[0], layout, own=own).words(),
         "marks": [(place, name) for place, name in layout.marks.items() if name in meanings],
         "markWords": _mark_words(sheets[0]),
         "perPhoto": _per_photo(sheets, layout),
         "separator": sheets[0].separator,
         "closed": closed,
-        "json": not rewritten and 2 * sum(lists) > len(lists),
+        "json": not sheets[0].separator or (not rewritten and 2 * sum(lists) > len(lists)),
         "meanings": list(meanings.items()),
         "spellings": _spellings(written, dataset.classes),
     }
+
+
+def _reading(written: Written, sheet: Sheet, layout: Layout, *, own: bool) -> Reading:
+    """The options that read the corrected table as its source was read. A plain one marks the photos not to use."""
+    asked = written.reading
+    if not own:
+        return Reading(splits=ALL if any(entry_splits(written.listing)) else ())
+    columns = [f"file={layout.header[layout.file]}" if name.startswith("file=") else name for name in asked.columns]
+    separator = asked.separator or (" " if sheet.separator == " " else None)
+    return Reading(columns=columns, separator=separator, splits=asked.splits)
+
+
+def _certain(sheet: Sheet) -> str:
+    """How the table says that a row's tags are surely present. A column of outlines has no way."""
+    columns = sheet.columns
+    cells = (row[columns.presence] for _, row in islice(_padded(sheet), BLOCK)) if columns.presence is not None else ()
+    return next((cell for cell in cells if mark(cell) == 1 and number(cell) is None), str(columns.full or ""))
 
 
 def _shape(sheet: Sheet) -> tuple[object, ...]:
@@ -78,7 +103,8 @@ def _shape(sheet: Sheet) -> tuple[object, ...]:
     columns = sheet.columns
     return (
         columns.chosen,
-        columns.confidence is None,
+        columns.presence is None,
+        columns.full,
         *(heading(columns.header[i]) for i in (columns.file, *columns.tags)),
     )
 
@@ -111,11 +137,12 @@ def _layout(sheets: Sequence[Sheet]) -> Layout:
     # An id is not replaced by a path, since it may be the user's key to other tables.
     ids = key(columns.header[columns.file]) != "file" and not any(map(is_photo_name, islice(sheets[0].paths, BLOCK)))
     file = place("file", -1) if ids else own[columns.file]
+    split = place("split", -1) if any(sheet.split and sheet.columns.split is None for sheet in sheets) else None
     absent, confirmed = (decided[role] if role in decided else place(role, -1) for role in ("not", "confirmed"))
     if columns.chosen and columns.tags and "left_out" not in decided:  # By these the reader keeps every class.
         header += PLAIN_HEADER[-2:]
-    confidence = None if columns.confidence is None else own[columns.confidence]
-    return Layout(header, places, file, [own[i] for i in columns.tags], marks, absent, confirmed, confidence)
+    confidence = None if columns.presence is None else own[columns.presence]
+    return Layout(header, places, file, [own[i] for i in columns.tags], marks, absent, confirmed, confidence, split)
 
 
 def _padded(sheet: Sheet) -> Iterator[tuple[str, list[str]]]:
@@ -139,6 +166,8 @@ def _rows(
         cells: list[Any] = [""] * len(layout.header)
         for place, cell in zip(places, row, strict=False):
             cells[place] = cell
+        if layout.split is not None:
+            cells[layout.split] = split_of(columns, row) or sheet.split
         if name and name in sheet.paths:
             path = sheet.paths[name]
             cells[layout.file] = path or (name if "://" in name else os.path.join(sheet.path.parent, name))  # noqa: PTH118
@@ -152,8 +181,10 @@ def _rows(
         if photo is None:
             yield [cells]
         else:
-            marks = [(places[i], value) for i in columns.marks if row[i] != "0" and (value := mark(row[i]))]
-            yield [cells, photo, path not in seen, denies(columns, row), marks]
+            marks = [
+                (places[i], value) for i in columns.marks if row[i] != "0" and (value := class_mark(columns, row[i]))
+            ]
+            yield [cells, photo, path not in seen, (presence(columns, row) or 0) < PRESENT, marks]
             seen.add(path)
 
 

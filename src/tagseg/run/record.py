@@ -67,6 +67,8 @@ def describe_run(model: Model, job: Job, dataset: Dataset, fitted: Fitted, maske
             }
             for name in dataset.classes
         },
+        "tags_format": dataset.format,
+        "notes": list(dataset.notes),
         "left_out": dict(dataset.left_out),
         "skipped": {**dataset.skipped, **masked.skipped},
         "warnings": warnings,

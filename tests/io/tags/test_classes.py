@@ -105,6 +105,8 @@ def test_what_counts_as_invisible():
     noise = ["2019", "2019-05-01", "nikon d750", "canon eos 5d", "50mm", "iso 400", "uploaded:by=app", "geotagged"]
     things = ["0", "12", "class_7", "f1", "cannon", "canoe", "iphone", "fuji apple", "apple", "n01440764", "part:wheel"]
     assert list(invisible(noise + things)) == noise
+    assert list(invisible(["nikon", "d40", "d00", "cat"])) == ["nikon", "d40"]
+    assert not invisible(["d40", "50mm", "3d", "cat"]) and not invisible(["17", "2019", "2301"])
 
 
 def test_likely_synonyms():

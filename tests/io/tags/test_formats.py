@@ -1,56 +1,13 @@
-import shutil
+import base64
 import struct
+import zlib
 
 import pytest
-from tagged import given, photo, photos, read, write
+from tagged import given, offers, photo, photos, read, write
 
+from tagseg import Reading
 from tagseg.errors import TagsegError
 from tagseg.io.tags import read_tags
-
-
-@pytest.mark.parametrize(
-    "expected",
-    [
-        {"cat/1.jpg": "cat", "dog/1.jpg": "dog", "dog/old/2.PNG": "dog"},
-        {"train/1.jpg": "train", "car/1.jpg": "car"},
-        {"train/steam/1.jpg": "train", "car/red/1.jpg": "car"},
-        {"train/train/1.jpg": "train", "train/car/1.jpg": "car", "val/train/1.jpg": "train"},
-        {"train/cat/1.jpg": "cat", "train/dog/test_1.jpg": "dog"},
-        {"train/cat/1.jpg": "cat"},
-        {"train/train/cat/1.jpg": "cat", "test/test/dog/1.jpg": "dog"},
-        {"archive/cat/1.jpg": "cat", "archive/dog/1.jpg": "dog"},
-        {"images/0/1.jpg": "0", "images/1/1.jpg": "1"},
-        {"2019/1.jpg": "2019", "cat/1.jpg": "cat"},
-        {"cat/1.jpg": "cat"},
-        {"photos/1.jpg": "photos", "drawings/1.jpg": "drawings"},
-    ],
-)
-def test_class_folders(tmp_path, expected):
-    photos(tmp_path, *expected, ".ipynb_checkpoints/1.jpg", "__MACOSX/cat/1.jpg", "run/masks/1.png")
-    write(tmp_path / "run/.tagseg", "")
-    write(tmp_path / "run/tags.csv", "file,tags\nmasks/1.png,x\n")
-    assert read(tmp_path) == expected
-
-
-def test_photos_outside_the_class_folders_are_named_and_are_no_negatives(tmp_path):
-    photos(tmp_path, "train/good/1.jpg", "test/crack/1.jpg", "test/2.jpg", "ground_truth/crack/1.png", "3.jpg")
-    dataset = read_tags(tmp_path)
-    assert given(dataset, tmp_path) == {"train/good/1.jpg": "good", "test/crack/1.jpg": "crack"}
-    assert set(dataset.skipped) == {"test/2.jpg", "ground_truth/crack/1.png", "3.jpg"}
-
-
-def test_masks_beside_the_photos_are_no_photos(tmp_path):
-    photos(tmp_path, "cover.jpg", "set/cat/images/1.jpg", "set/cat/masks/1.png", "set/dog/images/1.jpg")
-    assert read(tmp_path) == {"set/cat/images/1.jpg": "cat", "set/dog/images/1.jpg": "dog"}
-
-
-def test_a_photo_copied_into_two_folders_has_two_tags(tmp_path):
-    first, _ = photos(tmp_path, "cat/1.jpg", "dog/1.jpg")
-    shutil.copy(first, tmp_path / "dog/renamed.jpg")
-    dataset = read_tags(tmp_path)
-    assert given(dataset, tmp_path) == {"cat/1.jpg": "cat+dog", "dog/1.jpg": "dog"}
-    assert "a copy of" in dataset.skipped["dog/renamed.jpg"]
-    assert read(tmp_path, known=("cat", "dog"))["dog/renamed.jpg"] == "cat+dog"
 
 
 def test_a_folder_with_one_table_is_read_by_it(tmp_path):
@@ -71,13 +28,29 @@ def test_a_broken_table_of_tags_is_not_passed_over(tmp_path):
         read_tags(tmp_path)
 
 
+def test_a_table_that_is_unclear_is_not_passed_over_for_the_folders(tmp_path):
+    photos(tmp_path, "monday/1.jpg", "tuesday/2.jpg")
+    write(tmp_path / "data.csv", "id,category,defect\n1,in,cut\n2,out,dent\n")
+    assert [dataset.classes for dataset in offers(tmp_path)] == [("in", "out"), ("cut", "dent")]
+    assert read_tags(tmp_path, reading=Reading(format="folders")).classes == ("monday", "tuesday")
+
+
+def test_a_competition(tmp_path):
+    photos(tmp_path, "train_images/01.jpg", "train_masks/01.png", "test_images/01.jpg", "valid_images/01.jpg")
+    for name in ("train", "val", "sample_submission"):
+        write(tmp_path / f"{name}.csv", "id_code,label\n1,cat\n")
+    write(tmp_path / "test.csv", "id_code\n1\n")
+    assert read(tmp_path) == {"train_images/01.jpg": "cat"}
+
+
 def test_roboflow(tmp_path):
     photos(tmp_path / "train", "a_jpg.rf.01.jpg", "a_jpg.rf.02.jpg", "a_jpg.rf.03.jpg", "b_jpg.rf.04.jpg")
     photos(tmp_path / "valid", "c_jpg.rf.05.jpg")
     rows = "a_jpg.rf.01.jpg, 1, 0, 0\na_jpg.rf.02.jpg, 1, 0, 0\na_jpg.rf.03.jpg, 0, 1, 0\nb_jpg.rf.04.jpg, 0, 0, 1\n"
     write(tmp_path / "train/_classes.csv", f"filename, cat, hot dog, Unlabeled\n{rows}")
     write(tmp_path / "valid/_classes.csv", "filename, hot dog, cat, bird\nc_jpg.rf.05.jpg, 1, 1, 0\n")
-    dataset = read_tags(tmp_path)
+    assert "valid/c_jpg.rf.05.jpg" not in read(tmp_path)
+    dataset = read_tags(tmp_path, reading=Reading(splits="all"))
     assert given(dataset, tmp_path) == {
         "train/a_jpg.rf.01.jpg": "cat",
         "train/a_jpg.rf.03.jpg": "hot dog",
@@ -93,7 +66,7 @@ def test_imagefolder(tmp_path):
     lines = '{"file_name": "a.jpg", "text": "two pets", "pets": ["cat", "dog"]}\n\n{"file_name": "b.jpg", "pets": null}'
     write(tmp_path / "train/metadata.jsonl", lines)
     write(tmp_path / "test/metadata.csv", "file_name,species\na.jpg,dog\n")
-    assert read(tmp_path) == {"train/a.jpg": "cat+dog", "train/b.jpg": "", "test/a.jpg": "dog"}
+    assert read(tmp_path, learning=False) == {"train/a.jpg": "cat+dog", "train/b.jpg": "", "test/a.jpg": "dog"}
 
 
 @pytest.mark.parametrize("source", [".", "Annotations"])
@@ -109,6 +82,8 @@ def test_voc(tmp_path, source):
     expected = {"JPEGImages/1.jpg": "person", "JPEGImages/2.jpg": "", "JPEGImages/c.jpg": "person"}
     assert given(dataset, tmp_path) == expected
     assert list(dataset.skipped) == ["4.xml"]
+    write(tmp_path / "ImageSets/Main/val.txt", "2\n3\n")
+    assert read(tmp_path / source, tmp_path) == {"JPEGImages/1.jpg": "person"}
 
 
 @pytest.mark.parametrize("source", [".", "annotations/instances_val2017.json"])
@@ -178,7 +153,29 @@ def test_keywords(tmp_path):
 def test_a_stray_keyword_does_not_outweigh_class_folders(tmp_path):
     photos(tmp_path, "cat/1.jpg", "cat/2.jpg", "dog/1.jpg")
     photo(tmp_path / "dog/2.jpg", xmp=xmp(["stock"]).encode())
-    assert read_tags(tmp_path).classes == ("cat", "dog")
+    dataset = read_tags(tmp_path)
+    assert dataset.classes == ("cat", "dog") and "such as 'stock'" in dataset.notes[0]
+
+
+def test_keywords_in_class_folders_ask(tmp_path):
+    for name in ("cat/1.jpg", "dog/1.jpg"):
+        photo(tmp_path / name, xmp=xmp(["stock"]).encode())
+    assert [dataset.classes for dataset in offers(tmp_path)] == [("cat", "dog"), ("stock",)]
+
+
+@pytest.mark.parametrize(
+    "chunk",
+    [
+        b"iTXtXML:com.adobe.xmp" + bytes(5) + xmp(["cat"]).encode(),
+        b"zTXtRaw profile type xmp\0\0" + zlib.compress(b"\nxmp\n 99\n" + xmp(["cat"]).encode().hex("\n", 36).encode()),
+    ],
+    ids=["XMP", "ImageMagick"],
+)
+def test_keywords_after_a_pngs_pixels(tmp_path, chunk):
+    whole = photo(tmp_path / "a.png").read_bytes()
+    late = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    (tmp_path / "a.png").write_bytes(whole[:-12] + late + whole[-12:])
+    assert read(tmp_path) == {"a.png": "cat"}
 
 
 @pytest.mark.parametrize("source", [".", "account"])
@@ -223,6 +220,24 @@ def test_label_studio(tmp_path, content):
         assert list(dataset.skipped) == [NAMES[2]]
 
 
+@pytest.mark.parametrize(
+    "address",
+    [
+        "/data/upload/1/0a1b2c3d-Caf%C3%A9_2.jpg",
+        "upload/1/0a1b2c3d-Café_2.jpg",
+        "/storage-data/uploaded/?filepath=upload/1/0a1b2c3d-Café_2.jpg",
+        "https://example.com/upload/1/0a1b2c3d-Café_2.jpg?Expires=1",
+        "/tasks/1/resolve/?fileuri=" + base64.urlsafe_b64encode("s3://bucket/Café (2).jpg".encode()).decode(),
+        "..\\..\\media\\upload\\4\\0a1b2c3d-Café_2.jpg",
+        "images/1/0a1b2c3d-Café_2.jpg",
+    ],
+)
+def test_an_upload_is_found_under_its_own_name(tmp_path, address):
+    photos(tmp_path, "a.jpg", "mine/Café (2).jpg")
+    tasks = [{"data": {"img": name}, "annotations": [choices("cat")]} for name in ("a.jpg", address)]
+    assert list(read(write(tmp_path / "t.json", tasks))) == ["a.jpg", "mine/Café (2).jpg"]
+
+
 def test_cvat(tmp_path):
     photos(tmp_path / "images", "Train/a.jpg", "Train/b.jpg", "Test/a.jpg")
     text = (
@@ -231,7 +246,8 @@ def test_cvat(tmp_path):
         '<image name="b.jpg" subset="Train"/><image name="a.jpg" subset="Test"><tag label="dog"/></image></annotations>'
     )
     for source in (write(tmp_path / "annotations.xml", text), tmp_path):
-        assert read(source, tmp_path / "images") == {"Train/a.jpg": "cat+dog", "Train/b.jpg": "", "Test/a.jpg": "dog"}
+        assert read(source, tmp_path / "images") == {"Train/a.jpg": "cat+dog", "Train/b.jpg": ""}
+        assert read(source, tmp_path / "images", reading=Reading(splits="test")) == {"Test/a.jpg": "dog"}
 
 
 @pytest.mark.parametrize(
@@ -247,7 +263,8 @@ def test_cvat(tmp_path):
         ("t.xml", "<html/>", "starts with <html>"),
         ("t.xml", "<annotations><track/></annotations>", "CVAT for images"),
         ("t.xml", '<!DOCTYPE a [<!ENTITY b "c">]><annotations>&b;</annotations>', "not valid XML"),
-        ("t.xlsx", "PK", "Save it as CSV"),
+        ("t.xlsx", "PK", "cannot be read as a workbook"),
+        ("t.parquet", "PAR1", "cannot be read as Parquet"),
         ("t.zip", "PK", "Unpack it"),
     ],
 )

@@ -31,6 +31,7 @@ def folder(tmp_path):
         ' file , tags \n a.jpg , "cat ; dog" \n  \n "b.jpg" ,dog\n001.jpg, \n',
         "id,label\na,cat\na,dog\nb,dog.\nb,ｄｏｇ\n001,\n",
         "id,label\na,cat\na,dog\nb,dog\n001,\n",
+        "id,label\na,cat\na,dog\nb,dog\n1,\n",
         "My photos,,\nName,Export 3,\n\nid,cat,dog\na,1,1\nb,0,1\n001,0,0\nTotal,1,2\n",
         "sep=;\nfile;cat;dog\n;-;-\na.jpg;1.0;TRUE\nb.jpg;0;x\n001.jpg;;no\n",
         "Image,Labels,\nfile,cat,dog\na.jpg,1,1\nb.jpg,0,1\n001.jpg,0,0\n",
@@ -64,7 +65,7 @@ def test_every_spelling_of_a_table_reads_the_same(folder, text):
         (b"file\na.jpg\n", "no header with a column of photos and a column of tags"),
         (b"file,tags\na.jpg,\n", "No photo .* has a tag"),
         (b"file,width\na.jpg,8\n", "no column of tags"),
-        (b"file,animal,place\na.jpg,cat,home\n", "could be in 'animal', 'place'"),
+        (b"id,tags\n1.2E+11,cat\n", "a spreadsheet has rounded this id"),
         (b"file,cat,dog\na.jpg,1,0\nb.jpg,0,1\n001.jpg,#REF!,1\n", "line 4: the column 'cat' holds '#REF!'"),
         (b'file,tags\na.jpg,"cat\nb.jpg,dog\n', "line 2.*quote"),
         (b"file,tags,note\na.jpg,cat,dog,fine\n", "line 2, has 4 cells"),
@@ -82,7 +83,7 @@ def test_a_table_that_cannot_be_read_names_the_cause(folder, content, message):
         read_tags(folder / "t.csv")
 
 
-@pytest.mark.parametrize("tags", [["NA", "None"], ["0", "1"], ["class_7", "photo"], ["1999", "2000"], ["a/b", "../x"]])
+@pytest.mark.parametrize("tags", [["NA", "None"], ["0", "2"], ["class_7", "photo"], ["1999", "2000"], ["a/b", "../x"]])
 def test_odd_tags_stay_text(folder, tags):
     dataset = read_tags(write(folder / "t.csv", f"id,label\na,{tags[0]}\nb,{tags[1]}\n"))
     assert given(dataset, folder) == {"a.jpg": tags[0], "b.jpg": tags[1]}
@@ -94,7 +95,7 @@ def test_a_class_may_be_called_like_a_heading(folder):
 
 
 def test_classes_coded_0_and_1_are_not_taken_for_marks(folder):
-    dataset = read_tags(write(folder / "t.csv", "file,tags,not\na.jpg,0,1\nb.jpg,1,\n"))
+    dataset = read_tags(write(folder / "t.csv", "file,tags,not\na.jpg,0,1\nb.jpg,1,\n"), background=False)
     assert (dataset.classes, dataset.tags.tolist()) == (("0", "1"), [[1, -1], [0, 1]])
 
 
@@ -161,6 +162,12 @@ def test_names_match_in_either_form_of_accents_and_are_kept_as_written(tmp_path)
 def test_photos_are_found_in_a_folder_below(tmp_path, name):
     photos(tmp_path, "images/a.jpg", "masks/a.png")
     assert read(write(tmp_path / "t.csv", f"file,tags\n{name},cat\n")) == {"images/a.jpg": "cat"}
+
+
+@pytest.mark.parametrize("name", ["7", "7.0", "07", "7.jpg", "images/7"])
+def test_an_id_that_lost_its_zeros_finds_its_photo(tmp_path, name):
+    photos(tmp_path, "images/0007.jpg", "images/0070.jpg")
+    assert read(write(tmp_path / "t.csv", f"id,tags\n{name},cat\n")) == {"images/0007.jpg": "cat"}
 
 
 def test_a_path_through_another_folder_matches_no_namesake(tmp_path):

@@ -18,7 +18,8 @@ def read_cvat(path: Path) -> Listing:
     subsets = defaultdict(list)
     for image in read_xml(path).iterfind("image"):
         tags = tuple(shape.get("label", "") for shape in image)
-        subsets[image.get("subset", "")].append(Entry(image.get("name", ""), tags))
+        subset = image.get("subset", "")
+        subsets[subset].append(Entry(image.get("name", ""), tags, split=subset))
     if not subsets:
         raise TagsegError(f'{path} lists no photos. Export the task as "CVAT for images 1.1".')
     return Listing("CVAT", [entry for name, own in subsets.items() for entry in locate(own, path, [name])])

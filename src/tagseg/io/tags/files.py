@@ -28,7 +28,11 @@ def check_rows(path: Path) -> None:
     with path.open("rb") as file:
         while max(feeds, returns) <= MAX_ROWS and (block := file.read(1 << 22)):
             feeds, returns = feeds + block.count(b"\n"), returns + block.count(b"\r")
-    if max(feeds, returns) > MAX_ROWS:
+    check_count(path, max(feeds, returns))
+
+
+def check_count(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
         raise TagsegError(f"{path} has more than the limit of {MAX_ROWS:,} rows. {SPLIT_IT}")
 
 

@@ -1,17 +1,21 @@
 """Finding a table's delimiter and its header, which may follow a title, bear unknown names, or be absent."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tagseg.errors import TagsegError
-from tagseg.io.tags.columns import NotATagTable, is_file_heading, is_tag_heading, mark
+from tagseg.io.tags.cells import mark
+from tagseg.io.tags.columns import NotATagTable
+from tagseg.io.tags.headings import heading, is_file_heading, tag_word
 from tagseg.io.tags.listing import clean
 from tagseg.io.tags.locate import is_photo_name
 
 DELIMITERS = ",\t;|"
-_IMPLIED, _ABOVE_PHOTOS, _NAMES_FILES, _NAMES_BOTH = range(4)
+HEADER_WITHIN = 100
+"""Lines."""
+_IMPLIED, _ABOVE_PHOTOS, _NAMES_FILES, _NAMES_BOTH, _ASKED_FOR = range(5)
 
 
 class Header(NamedTuple):
@@ -19,18 +23,19 @@ class Header(NamedTuple):
     delimiter: str
     start: int
     """The number of lines before the first row."""
-    cells: list[str]
+    cells: Sequence[str]
 
 
-def find_header(path: Path, lines: Sequence[str]) -> Header:
-    """The surest header in a table's first lines."""
-    if not any(line.strip(DELIMITERS + ' \n"') for line in lines):
+def find_header(path: Path, tops: Mapping[str, Sequence[Sequence[str]]], asked: Iterable[str]) -> Header:
+    """The surest header in a table's first rows, as each delimiter cuts them. `asked` is the value of `--columns`."""
+    lines = [delimiter.join(row) for delimiter, rows in tops.items() for row in rows]
+    if not (first := next((line for line in lines if line.strip(DELIMITERS + ' \n"')), "")):
         raise TagsegError(f"{path} is empty. It needs the header `file,tags` and a row for each photo.")
-    if not (found := [header for delimiter in DELIMITERS if (header := _header(lines, delimiter))]):
-        first = clean(next(line for line in lines if line.strip()))[:60]
+    files = {heading(name.removeprefix("file=")) for name in asked if name.startswith("file=")}
+    if not (found := [header for delimiter, rows in tops.items() if (header := _header(rows, delimiter, files))]):
         raise NotATagTable(
-            f"{path} has no header with a column of photos and a column of tags; it starts {first!r}. "
-            "Give it the header `file,tags`, or `file` and a name for each class's column of 0 and 1."
+            f"{path} has no header with a column of photos and a column of tags; it starts {clean(first)[:60]!r}. "
+            "Give it the header `file,tags`, or name its own with --columns file=NAME,NAME."
         )
     return max(found, key=lambda header: (header.certainty, len(header.cells)))
 
@@ -39,11 +44,12 @@ def cells_of(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _header(lines: Sequence[str], delimiter: str) -> Header | None:
+def _header(rows: Sequence[Sequence[str]], delimiter: str, files: set[str]) -> Header | None:
     best, above = None, None
-    for number, line in enumerate(lines, 1):
-        cells = cells_of(line, delimiter)
+    for number, cells in enumerate(rows, 1):
         filled = [cell.strip() for cell in cells if cell.strip()]
+        if len(filled) > 1 and files.intersection(map(heading, filled)):
+            return Header(_ASKED_FOR, delimiter, number, cells)
         if len(cells) > 1 and any(map(is_photo_name, filled)):
             listed = is_photo_name(cells[0].strip()) and any(mark(cell) is None for cell in cells[1:])
             implied = Header(_IMPLIED, delimiter, number - 1, ["file", "tags"]) if listed else None
@@ -51,7 +57,7 @@ def _header(lines: Sequence[str], delimiter: str) -> Header | None:
         if len(filled) > 1:
             above = Header(_ABOVE_PHOTOS, delimiter, number, cells)
             if any(map(is_file_heading, filled)):
-                header = above._replace(certainty=_NAMES_BOTH if any(map(is_tag_heading, filled)) else _NAMES_FILES)
+                header = above._replace(certainty=_NAMES_BOTH if any(map(tag_word, filled)) else _NAMES_FILES)
                 best = header if best is None or _supersedes(header, best) else best
     return best
 

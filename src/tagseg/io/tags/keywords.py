@@ -1,5 +1,6 @@
 """XMP and IPTC keywords, inside the photos and in sidecar files."""
 
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,23 +13,37 @@ from PIL import ImageFile, IptcImagePlugin
 from tagseg.errors import PhotoError, TagsegError
 from tagseg.io.opening import open_photo
 from tagseg.io.tags.files import read_xml
-from tagseg.io.tags.listing import Entry, Listing, key
+from tagseg.io.tags.listing import Entry, Listing, key, some
+from tagseg.io.tags.reading import Reading, Unsure
 from tagseg.parallel.progress import track
 
 _ITEM = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}li"
 _SUBJECT = "{http://purl.org/dc/elements/1.1/}subject"
 _HIERARCHY = "{http://ns.adobe.com/lightroom/1.0/}hierarchicalSubject"
 _IPTC_KEYWORDS = (2, 25)
+_RAW_XMP = "Raw profile type xmp"
+_PNG_XMP = (b"XML:com.adobe.xmp", _RAW_XMP.encode())
 _CAMERA_FOLDER = re.compile(r"dcim|\d{3}\w{5}|(19|20)\d\d([\W_].*|\d{4})?")
 SAMPLE = 60
 
 
-def has_keywords(photos: Sequence[Entry]) -> bool:
-    """Whether the tags are keywords and not the folders' names. Some photos from the web carry keywords by chance."""
-    if all(_CAMERA_FOLDER.fullmatch(key(tag)) for tag in {tag for photo in photos for tag in photo.tags}):
-        return any(_has_any(photo) for photo in photos)
+def keywords_or_folders(root: Path, photos: Sequence[Entry]) -> tuple[bool, list[str]]:
+    """Whether the tags are keywords and not the folders' names, and a note if there are both."""
+    folders = sorted({tag for photo in photos for tag in photo.tags})
     sample = photos[:: len(photos) // SAMPLE + 1]
-    return 3 * sum(map(_has_any, sample)) > len(sample)
+    found = [words for words in map(_any_keywords, sample) if words]
+    common = 3 * len(found) > len(sample)  # Some photos from the web carry keywords by chance.
+    if all(_CAMERA_FOLDER.fullmatch(key(name)) for name in folders) or (len(folders) == 1 and common):
+        chosen = bool(found) or any(map(_any_keywords, photos))
+        note = f"The folders {some(folders)} are not read as classes. `--format folders` reads them."
+        return chosen, [note] * (chosen and len(folders) > 1)
+    shown = some(dict.fromkeys(word for words in found for word in words), 3)
+    if common:
+        raise Unsure(
+            f"The photos in {root} have keywords, and also lie in folders that could be classes.",
+            [(Reading(format="folders"), f"for {some(folders, 3)}"), (Reading(format="keywords"), f"for {shown}")],
+        )
+    return False, [f"A few photos have keywords, such as {shown}. `--format keywords` reads those."] * bool(found)
 
 
 def read_keywords(photos: Sequence[Entry]) -> Listing:
@@ -47,16 +62,17 @@ def read_keywords(photos: Sequence[Entry]) -> Listing:
         parents |= above
         spare.update(dict.fromkeys(photo.tags, "a folder's name, and the photos have keywords"))
         tags = dict.fromkeys([*flat, *(name for branch in branches for name in branch), *photo.tags])
-        entries.append(Entry(photo.name, tuple(tags), path=photo.path))
+        entries.append(Entry(photo.name, tuple(tags), path=photo.path, split=photo.split))
     spare |= dict.fromkeys(sorted(parents), "it only groups other keywords")
     used = set(map(key, leaves))
     return Listing("XMP and IPTC keywords", entries, True, {t: why for t, why in spare.items() if key(t) not in used})
 
 
-def _has_any(photo: Entry) -> bool:
+def _any_keywords(photo: Entry) -> list[str]:
     with suppress(TagsegError):
-        return any(_keywords(Path(photo.path)))
-    return False
+        flat, branches = _keywords(Path(photo.path))
+        return flat + [branch[-1] for branch in branches]
+    return []
 
 
 def _keywords(photo: Path) -> tuple[list[str], list[list[str]]]:
@@ -65,7 +81,9 @@ def _keywords(photo: Path) -> tuple[list[str], list[list[str]]]:
     packets = [read_xml(path) for path in map(photo.with_name, sidecars) if path.is_file()]
     words = []
     with open_photo(photo) as image:
-        if packet := image.info.get("xmp"):
+        if image.format == "PNG" and _has_late_xmp(photo):
+            image.load()
+        if packet := image.info.get("xmp") or _raw_profile(image.info.get(_RAW_XMP, "")):
             try:
                 packets.append(ElementTree.fromstring(packet.strip(b"\0 \t\r\n")))
             except (ParseError, ValueError, LookupError) as error:
@@ -76,6 +94,26 @@ def _keywords(photo: Path) -> tuple[list[str], list[list[str]]]:
         words += _items(packet, _SUBJECT) + _items(packet, _HIERARCHY)
     branches = [word.split("|") for word in words if "|" in word and not word.startswith("darktable|")]
     return [word for word in words if "|" not in word], branches
+
+
+def _has_late_xmp(png: Path) -> bool:
+    """Pillow sees what follows a PNG's pixels only once it has decoded them, so look first whether that pays."""
+    late = False
+    with png.open("rb") as file:
+        file.seek(8)
+        while len(start := file.read(8)) == 8:
+            size, kind = int.from_bytes(start[:4]), start[4:]
+            late |= kind == b"IDAT"
+            keyword = file.read(min(size, 20))
+            if late and kind in (b"iTXt", b"tEXt", b"zTXt") and keyword.startswith(_PNG_XMP):
+                return True
+            file.seek(size - len(keyword) + 4, os.SEEK_CUR)
+    return False
+
+
+def _raw_profile(text: str) -> bytes:
+    """ImageMagick's form: a name, a length, and then hexadecimal."""
+    return bytes.fromhex("".join(text.split()[2:]))
 
 
 def _items(packet: Element, field: str) -> list[str]:

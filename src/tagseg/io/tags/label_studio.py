@@ -5,10 +5,11 @@ from typing import Any
 
 from tagseg.errors import TagsegError
 from tagseg.io.tags.cells import tags_in
-from tagseg.io.tags.columns import is_file_heading, is_tag_heading
 from tagseg.io.tags.files import shaped_as
+from tagseg.io.tags.headings import is_file_heading, tag_word
 from tagseg.io.tags.listing import Entry, Listing
 from tagseg.io.tags.locate import is_photo_name, locate
+from tagseg.io.tags.uploads import served_path
 
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "was_cancelled"}
 _UNLABELLED = "its task has no finished annotation."
@@ -45,9 +46,7 @@ def _minimal(path: Path, rows: list[dict[str, Any]]) -> list[Entry]:
     photo = _photo_field(path, rows[0])
     fields = sorted({field for row in rows for field in row} - _BOOKKEEPING - {photo})
     chosen = [
-        field
-        for field in fields
-        if is_tag_heading(field) or any(isinstance(row.get(field), dict | list) for row in rows)
+        field for field in fields if tag_word(field) or any(isinstance(row.get(field), dict | list) for row in rows)
     ]
     return [
         Entry(
@@ -61,7 +60,7 @@ def _minimal(path: Path, rows: list[dict[str, Any]]) -> list[Entry]:
 
 def _photo_field(path: Path, data: dict[str, Any]) -> str:
     texts = {field: value for field, value in data.items() if isinstance(value, str)}
-    photos = [field for field, value in texts.items() if is_photo_name(value.strip())]
+    photos = [field for field, value in texts.items() if is_photo_name(served_path(value.strip()))]
     if not (
         fields := [field for field in photos if is_file_heading(field)] or photos or [*filter(is_file_heading, texts)]
     ):

@@ -28,6 +28,8 @@ class Entry(NamedTuple):
     """Why the photo cannot be used, if it cannot."""
     confirmed: Sequence[str] = ()
     """Tags that the user said are surely in the photo."""
+    split: str = ""
+    """The split that the source puts the photo in, if it says."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Listing:
     """The tags come from a column that may hold something else, such as the photographer."""
     sheets: Sequence[Sheet] = ()
     """The tables that the entries came from, if they did."""
+    notes: Sequence[str] = ()
+    """What the user should know of how the source was read, in a sentence or two each."""
 
     @cached_property
     def photos_with(self) -> dict[str, set[str]]:
@@ -77,35 +81,21 @@ class Listing:
         """The number of photos that can be used. Copies count once."""
         return len({self.originals.get(entry.path, entry.path) for entry in self.entries if not entry.problem})
 
-    def check_usable(self, source: Path) -> None:
+    def check_usable(self, source: Path | str, hint: str = "") -> None:
         if not self.entries:
             raise TagsegError(f"{source} lists no photos. Add some, each with its tags.")
         if all(entry.problem for entry in self.entries):
             raise TagsegError(
                 f"None of the photos in {source} can be used. {self.entries[0].name}: {self.entries[0].problem} "
-                "Paths are absolute, or relative to the file that lists them."
+                f"Paths are absolute, or relative to the file that lists them. {hint}".strip()
             )
 
 
-def joined(kind: str, root: Path, parts: Iterable[tuple[Path, Listing]]) -> Listing:
-    """Several files' listings as one. Names become relative to `root`, so that two splits' `1.jpg` stay apart."""
-    entries: list[Entry] = []
-    spare: dict[str, str] = {}
-    sheets: list[Sheet] = []
-    free = guessed = False
-    for file, part in parts:
-        folder = "".join(f"{name}/" for name in file.parent.relative_to(root).parts)
-        entries += (
-            entry._replace(name=folder + entry.name) if folder and entry.name != entry.path else entry
-            for entry in part.entries
-        )
-        spare |= part.spare
-        sheets += part.sheets
-        free |= part.free
-        guessed |= part.guessed
-    given = {key(tag) for entry in entries for tag in entry.tags} if spare else set()
-    spare = {tag: why for tag, why in spare.items() if key(tag) not in given}
-    return Listing(kind, entries, free, spare, guessed=guessed, sheets=sheets)
+def some(names: Iterable[str], most: int = 6) -> str:
+    """The first few names, quoted for a message."""
+    names = list(names)
+    shown = ", ".join(repr(clean(name)[:40]) for name in names[:most])
+    return shown + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def clean(text: str) -> str:

@@ -7,18 +7,20 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote
 
+from tagseg.io.masklike import is_mask_folder
 from tagseg.io.photos import PHOTO_SUFFIXES, walk_photos
 from tagseg.io.tags.listing import Entry
+from tagseg.io.tags.names import TAG_FOLDERS, is_container, split_kind
+from tagseg.io.tags.uploads import is_served, served_path, upload_key
 
-PHOTO_FOLDERS = frozenset({"images", "imgs", "img", "photos", "pictures", "jpegimages", "data"})
-TAG_FOLDERS = frozenset({"annotations", "annotation", "labels", "tags", "meta", "metadata"})
-_SERVED = re.compile(r"[a-z][a-z0-9]+://|/data/(upload|local-files)/")
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+_NUMBER = re.compile(r"0*(\d+)(\.0+)?")
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+Matches = list[tuple[int, str]]
+"""Photos' paths, each after how likely its folder is."""
 
 
 def is_photo_name(name: str) -> bool:
@@ -34,16 +36,20 @@ def locate(entries: Sequence[Entry], file: Path, hints: Iterable[str] = ()) -> l
     names = dict.fromkeys(entry.name for entry in entries if not entry.problem)
     beside = _Beside(str(file.parent))
     found = {name: beside.find(name) for name in names}
+    root = file.parent.parent if file.parent.name.lower() in TAG_FOLDERS else file.parent
     if names and not any(found.values()):
-        root = file.parent.parent if file.parent.name.lower() in TAG_FOLDERS else file.parent
         words = re.split(r"[_\-. ]", file.stem.casefold())
         found = _below(root, names, {*words, file.stem.casefold(), *map(_fold, hints)})
+    elif served := [name for name in names if not found[name] and is_served(name)]:
+        found |= _below(root, served, set())
 
     def placed(entry: Entry) -> Entry:
         if len(paths := found[entry.name]) == 1:
-            return Entry(entry.name, entry.tags, entry.absent, paths[0], "", entry.confirmed)
+            return Entry(entry.name, entry.tags, entry.absent, paths[0], "", entry.confirmed, entry.split)
         if paths:
             return entry._replace(problem=f"it could be {paths[0]} or {paths[1]}. Write its whole path.")
+        if _ROUNDED.fullmatch(entry.name):
+            return entry._replace(problem="a spreadsheet has rounded this id. Import the column as text.")
         return entry._replace(problem="the file is missing. Check its path.")
 
     return [entry if entry.problem else placed(entry) for entry in entries]
@@ -55,6 +61,22 @@ def _fold(name: str) -> str:
 
 def _stem(name: str) -> str:
     return os.path.splitext(name)[0] if is_photo_name(name) else name
+
+
+def _spellings(file: str) -> set[str]:
+    """The names that a table may have for a file: its own, and that less its extension."""
+    return {_fold(file), _fold(_stem(file))}
+
+
+def _number(name: str) -> str:
+    """For an id of digits, a key that outlives a spreadsheet's dropping zeros or adding `.0`. Otherwise ""."""
+    return f"\0{found[1]}" if (found := _NUMBER.fullmatch(name)) else ""
+
+
+def _numbered(file: str) -> str:
+    """The same for a file's name that was made of such an id."""
+    stem, suffix = os.path.splitext(file)
+    return _number(stem) and _number(stem) + suffix
 
 
 class _Beside:
@@ -79,15 +101,19 @@ class _Beside:
             wanted.append(_fold(name))
         paths = [path]
         for name in reversed(wanted):
-            paths = [os.path.join(folder, match) for folder in paths for match in self.contents(folder).get(name, ())]
+            paths = [os.path.join(folder, match) for folder in paths for match in self._called(folder, name)]
         return paths
+
+    def _called(self, folder: str, name: str) -> list[str]:
+        contents = self.contents(folder)
+        return contents.get(name) or contents.get(_number(name), [])
 
     @staticmethod
     def _contents(folder: str) -> dict[str, list[str]]:
         names = defaultdict(list)
         for name in os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else ():
-            for spelling in {name, _stem(name)}:
-                names[_fold(spelling)].append(name)
+            for spelling in {*_spellings(name), _number(_stem(name))} - {""}:
+                names[spelling].append(name)
         return names
 
     @staticmethod
@@ -97,34 +123,45 @@ class _Beside:
         return os.path.join(os.path.realpath(folder) if ".." in folder else os.path.normpath(folder), name)
 
 
-def _below(root: Path, names: Iterable[str], hints: set[str]) -> dict[str, list[str]]:
+def _below(root: Path, names: Collection[str], hints: set[str]) -> dict[str, list[str]]:
     """For each name, the photos below `root` whose paths end as it does."""
-    ending: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    whole: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    ending: dict[str, Matches] = defaultdict(list)
+    whole: dict[str, Matches] = defaultdict(list)
+    uploads: dict[str, Matches] = defaultdict(list)
+    served = set(filter(is_served, names))
+    splits = set(map(split_kind, hints)) - {""}
+
+    @cache
+    def likely(*folders: str) -> int:
+        hinted = 2 * bool(hints.intersection(folders)) + bool(splits.intersection(map(split_kind, folders)))
+        return 2 * hinted + any(map(is_container, folders)) - 8 * any(map(is_mask_folder, folders[-1:]))
+
     for photo in walk_photos(root):
         *folders, file = map(_fold, photo.parts[len(root.parts) :])
-        likely = 2 * bool(hints.intersection(folders)) + bool(PHOTO_FOLDERS.intersection(folders))
-        for last in (file, _stem(file)):
-            whole["/".join([*folders, last])].append((likely, str(photo)))
+        match = likely(*folders), str(photo)
+        for last in _spellings(file) if served else ():
+            uploads[upload_key(last)].append(match)
+        for last in {*_spellings(file), _number(_stem(file)), _numbered(file)} - {""}:
+            whole["/".join([*folders, last])].append(match)
             for start in range(len(folders) + 1):
-                ending["/".join([*folders[start:], last])].append((likely, str(photo)))
+                ending["/".join([*folders[start:], last])].append(match)
 
-    def candidates(parts: list[str], served: bool) -> list[tuple[int, str]]:
+    def candidates(parts: list[str], served: bool) -> Matches:
         for start in range(len(parts)):
             # A bare file name is too weak a match for a path through other folders, unless a server made that path.
             index = ending if served or start == 0 or start < len(parts) - 1 else whole
-            if matches := index.get("/".join(parts[start:])):
-                return matches
-        return ending.get(_UPLOAD_PREFIX.sub("", parts[-1]), []) if served else []
+            for last in filter(None, (parts[-1], _number(parts[-1]), _numbered(parts[-1]))):
+                if matches := index.get("/".join([*parts[start:-1], last])):
+                    return matches
+        return uploads.get(upload_key(parts[-1]), []) if served else []
 
     found, claims = {}, defaultdict(set)
     for name in names:
-        served = bool(_SERVED.match(name))
-        written = _fold(unquote(name.split("?d=")[-1].partition("?")[0]) if served else name).replace("\\", "/")
-        matches = candidates(written.split("/"), served)
+        written = _fold(served_path(name) if name in served else name).replace("\\", "/")
+        matches = candidates(written.split("/"), name in served)
         best = max(matches, default=(0, ""))[0]
         found[name] = [path for likely, path in matches if likely == best][:2]
         if len(found[name]) == 1:
-            claims[found[name][0]].add(_stem(written))
+            claims[found[name][0]].add(_number(written) or _stem(written))
     # Two different paths that lead to one file cannot both be right.
     return {name: [] if len(paths) == 1 and len(claims[paths[0]]) > 1 else paths for name, paths in found.items()}

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from tagseg.io.tags.listing import Listing, key
-from tagseg.io.tags.table import read_table
 
 TABLE = "_classes.csv"
 _COPY = re.compile(r"([^/\\]+)\.rf\.[0-9A-Za-z]+\.\w+$")
@@ -15,9 +14,8 @@ def is_copy_name(name: str) -> bool:
     return bool(_COPY.search(name))
 
 
-def read_any_table(path: Path) -> Listing:
+def without_unlabeled(path: Path, table: Listing) -> Listing:
     """In Roboflow's table, also under another name, the column `Unlabeled` marks photos with no class."""
-    table = read_table(path)
     renamed = table.sheets[0].columns.marks and any(is_copy_name(entry.name) for entry in table.entries[:1])
     if path.name.lower() != TABLE and not renamed:
         return table

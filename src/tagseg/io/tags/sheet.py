@@ -26,14 +26,21 @@ class Columns:
     """Columns of other numbers beside those. They are not read."""
     absent: int | None = None
     confirmed: int | None = None
-    confidence: int | None = None
-    """With one row a tag, 0 here says that the tag is absent."""
+    presence: int | None = None
+    """Says how surely the row's tags are in the photo: they count from a half, and 0 denies them."""
+    full: int | None = 1
+    """The value of `presence` that stands for certainty. None if it holds outlines, so that only a blank says no."""
+    split: int | None = None
     left_out: int | None = None
     """Tags that become classes only when asked for by name."""
     skipped: int | None = None
     """Why the row's photo is not to be used."""
     chosen: bool = False
     """Someone chose each tag as a class."""
+    amounts: bool = False
+    """`marks` may hold counts and probabilities."""
+    unread: Sequence[int] = ()
+    """Other columns that could hold tags."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +55,13 @@ class Sheet:
     blocks: Sequence[bytes]
     """The rows below the header, compressed: as lists, those of a wide table would outweigh all else in a fit."""
     separator: str
-    """Between the tags in a cell."""
+    """Between the tags in a cell, or "" if a cell is one tag."""
     tags: Mapping[str, Sequence[str]]
     """The tags in each cell that lists some."""
     paths: Mapping[str, str]
     """For each photo's name, its file, or "" if none was found."""
+    split: str = ""
+    """What the table's name or folder says of all its rows, if it is one of several."""
 
     def rows(self) -> Iterator[list[str]]:
         for block in self.blocks:

@@ -1,7 +1,6 @@
 """Tables: a list of tags in a cell, one row a tag, or one 0/1 column a class."""
 
 import csv
-import logging
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -9,21 +8,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tagseg.errors import TagsegError
-from tagseg.io.tables import from_text
-from tagseg.io.tags.cells import split_cells, written_as_list
-from tagseg.io.tags.columns import choose_columns, is_tag_heading, mark
+from tagseg.io.tags.cells import mark, written_as_list
+from tagseg.io.tags.columns import NotATagTable, choose_columns
 from tagseg.io.tags.files import check_rows, open_text
-from tagseg.io.tags.header import cells_of, find_header
-from tagseg.io.tags.listing import Entry, Listing, clean, key
+from tagseg.io.tags.header import DELIMITERS, HEADER_WITHIN, cells_of, find_header
+from tagseg.io.tags.headings import heading, tag_word
+from tagseg.io.tags.listing import Entry, Listing, clean, key, some
 from tagseg.io.tags.locate import locate
+from tagseg.io.tags.reading import Reading
+from tagseg.io.tags.row import PRESENT, class_mark, class_names, overflow, presence, split_of, text_of
+from tagseg.io.tags.separators import split_cells
 from tagseg.io.tags.sheet import Columns, Sheet, batches, packed
-
-log = logging.getLogger("tagseg")
 
 Row = tuple[int, Sequence[str]]
 """A line number and the cells."""
-HEADER_WITHIN = 100
-"""Lines."""
 SAMPLE = 1000
 """The rows that decide what each column holds."""
 
@@ -36,27 +34,42 @@ class Mention(NamedTuple):
     absent: Sequence[str]
     confirmed: Sequence[str]
     left_out: Sequence[str]
+    doubted: Sequence[str]
+    """The row's tags, if it says that they are not in the photo, or hardly."""
 
 
-def read_table(path: Path) -> Listing:
+def read_table(path: Path, reading: Reading) -> Listing:
     check_rows(path)
     with open_text(path) as file:
         top = list(islice(file, HEADER_WITHIN))
-        _, delimiter, start, header = find_header(path, top)
+        tops = {delimiter: [cells_of(line, delimiter) for line in top] for delimiter in DELIMITERS}
+        _, delimiter, start, header = find_header(path, tops, reading.columns)
         above = (cells_of(line, delimiter) for line in top[:start] if not line.startswith("```"))
-        title = [cells for cells in above if cells != header]
-        return read_rows(path, header, _rows(path, chain(top[start:], file), delimiter, start), delimiter, title)
+        rows = _rows(path, chain(top[start:], file), delimiter, start)
+        return read_rows(path, header, rows, reading, delimiter, [cells for cells in above if cells != header])
+
+
+def read_grid(path: Path, rows: Sequence[Sequence[str]], reading: Reading) -> Listing:
+    """The listing of a workbook's sheet."""
+    _, _, start, header = find_header(path, {",": rows[:HEADER_WITHIN]}, reading.columns)
+    above = [cells for cells in rows[:start] if cells != header]
+    return read_rows(path, header, enumerate(rows[start:], start + 1), reading, ",", above)
 
 
 def read_rows(
-    path: Path, header: Sequence[str], rows: Iterator[Row], delimiter: str = ",", above: Sequence[Sequence[str]] = ()
+    path: Path,
+    header: Sequence[str],
+    rows: Iterator[Row],
+    reading: Reading,
+    delimiter: str = ",",
+    above: Sequence[Sequence[str]] = (),
 ) -> Listing:
     """The listing of the rows below a header."""
     rows = (row for row in rows if row[1] != header and any(map(str.strip, row[1])))
     if not (first := list(islice(rows, SAMPLE))):
-        raise TagsegError(f"{path} is empty below its header. Add a row for each photo, with its file and its tags.")
+        raise NotATagTable(f"{path} is empty below its header. Add a row for each photo, with its file and its tags.")
     sample = [["" if written_as_list(cell) == () else cell for cell in cells] for _, cells in first]
-    columns = choose_columns(path, header, sample)
+    columns = choose_columns(path, header, sample, reading.columns)
     names = class_names(columns)
     mentions: list[Mention] = []
     blocks = []
@@ -64,9 +77,9 @@ def read_rows(
         blocks.append(packed([cells for _, cells in batch]))
         mentions += (_mention(path, columns, names, *row) for row in _named_rows(path, columns, batch))
     pool = {cell for mention in mentions for cells in mention[1:] for cell in cells}
-    separator, tags = split_cells(pool, exact=columns.chosen)
-    if not columns.chosen:
-        _warn_of_phrases(path, tags)
+    plural = any(heading(header[i]).endswith(("tags", "labels", "keywords")) for i in columns.tags)
+    separator, tags = split_cells(path, pool, reading.separator, exact=columns.chosen, plural=plural)
+    _check_not_vectors(path, [own for cell, own in tags.items() if cell])
     given = {tag for cell in {cell for mention in mentions for cell in mention.tags} for tag in tags[cell]}
     given |= {tag for mention in mentions for tag in mention.entry.tags}
     keys = set(map(key, given))
@@ -76,19 +89,44 @@ def read_rows(
     spare |= {header[i]: "its column holds numbers other than 0 and 1" for i in columns.numbers}
     left_out = {tag for mention in mentions for cell in mention.left_out for tag in tags[cell]}
     spare |= {tag: "it is in the column `left_out`" for tag in sorted(left_out) if key(tag) not in keys}
+    doubted = {tag for mention in mentions for cell in mention.doubted for tag in tags[cell] if key(tag) not in keys}
+    spare |= dict.fromkeys(sorted(doubted), "no row says that it is present")
     paths = {entry.name: entry.path for entry in entries}
     return Listing(
-        "table with " + ("a column for each class" if names else f"tags in {_headings(columns)}"),
+        _describe(columns, separator, tags),
         entries,
         free=not columns.chosen,
         spare=spare,
-        guessed=not (names or is_tag_heading(header[columns.tags[0]])),
+        guessed=not (names or reading.columns or tag_word(header[columns.tags[0]])),
         sheets=[Sheet(path, delimiter, above, columns, blocks, separator, tags, paths)],
+        notes=[f"Not read: {_titles(columns, columns.unread)}. --columns picks the columns."] * bool(columns.unread),
     )
 
 
-def _headings(columns: Columns) -> str:
-    return ", ".join(repr(key(columns.header[i])) for i in columns.tags)
+def _describe(columns: Columns, separator: str, tags: Mapping[str, Sequence[str]]) -> str:
+    """How the table was read."""
+    said = ["a column for each class"] * bool(columns.marks)
+    said += [f"tags in {_titles(columns, columns.tags)}"] * bool(columns.tags)
+    plain = [own for cell, own in tags.items() if written_as_list(cell) is None]
+    if any(len(own) > 1 for own in plain):
+        said.append("separated by " + ("spaces" if separator == " " else repr(separator)))
+    elif columns.tags and any(" " in tag for own in plain for tag in own):
+        said.append("not separated by spaces")
+    if columns.presence is not None:
+        least = f"at least {PRESENT * columns.full:g}, or yes" if columns.full else "filled"
+        said.append(f"where {_titles(columns, [columns.presence])} is {least}")
+    return "table with " + ", ".join(said)
+
+
+def _titles(columns: Columns, places: Iterable[int]) -> str:
+    return some(columns.header[i] for i in places)
+
+
+def _check_not_vectors(path: Path, lists: Sequence[Sequence[str]]) -> None:
+    if len(set(map(len, lists))) == 1 < len(lists[0]) and all(tag in ("0", "1") for own in lists for tag in own):
+        raise TagsegError(
+            f"{path} has lists of 0 and 1 for tags, which do not name their classes. Give each class a column."
+        )
 
 
 def _rows(path: Path, lines: Iterable[str], delimiter: str, start: int) -> Iterator[Row]:
@@ -127,29 +165,6 @@ def _named_rows(path: Path, columns: Columns, rows: Iterable[Row]) -> Iterator[t
             yield Entry(name), line, cells
 
 
-def class_names(columns: Columns) -> dict[int, str]:
-    """A header that is all in capitals says nothing about how the classes are spelled."""
-    shouted = all(columns.header[i].isupper() for i in (columns.file, *columns.marks))
-    return {i: from_text(columns.header[i].lower() if shouted else columns.header[i]) for i in columns.marks}
-
-
-def text_of(cell: str) -> str:
-    return from_text(cell.strip())
-
-
-def overflow(columns: Columns, row: Sequence[str]) -> Sequence[str]:
-    """The rest of a list that was typed without quotes."""
-    after = columns.tags[-1] + 1 if columns.tags else len(row)
-    return () if any(map(str.strip, columns.header[after:])) else row[after:]
-
-
-def denies(columns: Columns, row: Sequence[str]) -> bool:
-    """Whether the row says that its tags are absent."""
-    return (
-        columns.confidence is not None and bool(row[columns.confidence].strip()) and mark(row[columns.confidence]) == 0
-    )
-
-
 def _mention(
     path: Path, columns: Columns, names: dict[int, str], entry: Entry, line: int, row: Sequence[str]
 ) -> Mention:
@@ -157,29 +172,41 @@ def _mention(
         return (text,) if i is not None and (text := text_of(row[i])) else ()
 
     if names:
-        entry = _marked(path, names, entry, line, row)
+        entry = _marked(path, columns, names, entry, line, row)
     if reason := cell(columns.skipped):
         entry = entry._replace(problem=f"its cell under `skipped` says: {clean(reason[0])}")
     given = tuple(map(text_of, [*(row[i] for i in columns.tags), *overflow(columns, row)]))
-    given, denied = ((), given) if denies(columns, row) else (given, ())
-    return Mention(entry, given, denied + cell(columns.absent), cell(columns.confirmed), cell(columns.left_out))
+    doubted: tuple[str, ...] = ()
+    absent = cell(columns.absent)
+    if columns.presence is not None:
+        if (sure := presence(columns, row)) is None:
+            raise _odd_cell(path, line, columns, columns.presence, row, f"yes, no or a number up to {columns.full}")
+        given, doubted = (given, ()) if sure >= PRESENT else ((), given)
+        absent += doubted if sure <= 0 and columns.full else ()
+    if columns.split is not None:
+        entry = entry._replace(split=split_of(columns, row))
+    return Mention(entry, given, absent, cell(columns.confirmed), cell(columns.left_out), doubted)
 
 
-def _marked(path: Path, names: dict[int, str], entry: Entry, line: int, row: Sequence[str]) -> Entry:
+def _marked(path: Path, columns: Columns, names: dict[int, str], entry: Entry, line: int, row: Sequence[str]) -> Entry:
     if entry.problem:
         return entry
     tags, absent = [], []
     for i in [i for i in names if row[i] != "0"]:
-        if (value := mark(row[i])) is None:
-            raise TagsegError(
-                f"{path}, line {line}: the column {clean(names[i])!r} holds {clean(row[i])[:40]!r}. "
-                "Write 1 or 0 there, or delete the column if it is no class."
-            )
+        if (value := class_mark(columns, row[i])) is None:
+            raise _odd_cell(path, line, columns, i, row, "1 or 0")
         if value > 0:
             tags.append(names[i])
         elif value < 0:
             absent.append(names[i])
     return Entry(entry.name, tuple(tags), tuple(absent))
+
+
+def _odd_cell(path: Path, line: int, columns: Columns, i: int, row: Sequence[str], wanted: str) -> TagsegError:
+    return TagsegError(
+        f"{path}, line {line}: the column {_titles(columns, [i])} holds {some([row[i]])}. "
+        f"Write {wanted} there, or name the columns to read with --columns."
+    )
 
 
 def _entry(mention: Mention, tags: Mapping[str, tuple[str, ...]], keys: Container[str]) -> Entry:
@@ -191,7 +218,7 @@ def _entry(mention: Mention, tags: Mapping[str, tuple[str, ...]], keys: Containe
         )
 
     entry = mention.entry
-    given, confirmed = entry.tags or expand(mention.tags), []
+    given, confirmed = (*entry.tags, *expand(mention.tags)) if entry.tags else expand(mention.tags), []
     for word in expand(mention.confirmed):
         if mark(word) is None or key(word) in map(key, given):
             confirmed.append(word)
@@ -199,10 +226,5 @@ def _entry(mention: Mention, tags: Mapping[str, tuple[str, ...]], keys: Containe
             confirmed += given
     if mention.left_out:
         given = (*given, *expand(mention.left_out))
-    return Entry(entry.name, given, (*entry.absent, *expand(mention.absent)), "", entry.problem, tuple(confirmed))
-
-
-def _warn_of_phrases(path: Path, tags: Mapping[str, Sequence[str]]) -> None:
-    phrases = [cell for cell, own in tags.items() if len(own) == 1 and " " in cell]
-    if len(phrases) > max(len({word for phrase in phrases for word in phrase.split()}), len(tags) / 2):
-        log.warning("%s: %r is read as one tag. If spaces separate the tags, put `;` instead.", path, min(phrases))
+    absent = (*entry.absent, *expand(mention.absent))
+    return Entry(entry.name, given, absent, "", entry.problem, tuple(confirmed), entry.split)

@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from tagseg.errors import TagsegError
-from tagseg.io.photos import walk_photos
-from tagseg.io.tags.files import head, read_xml
+from tagseg.io.tags.files import head, open_text, read_xml
 from tagseg.io.tags.listing import Entry, Listing
 from tagseg.io.tags.locate import locate
+from tagseg.io.tags.true_masks import photos_and_masks
 from tagseg.parallel.progress import track
 
 
@@ -20,7 +21,7 @@ def is_voc(path: Path) -> bool:
 def read_voc(root: Path, files: Sequence[Path]) -> Listing:
     """A photo has the name of its XML file. `filename` comes second, since it often outlives a renaming."""
     by_folder: dict[Path, list[tuple[Entry, str]]] = defaultdict(list)
-    entries = []
+    entries, splits = [], cache(_splits)
     for file in track(files, "Reading annotations", len(files)):
         try:
             note = read_xml(file)
@@ -31,7 +32,8 @@ def read_voc(root: Path, files: Sequence[Path]) -> Listing:
             continue
         if note.tag == "annotation":
             tags = tuple(name.text or "" for name in note.iterfind("object/name"))
-            by_folder[file.parent].append((Entry(file.stem, tags), (note.findtext("filename") or "").strip()))
+            entry = Entry(file.stem, tags, split=splits(file.parent.parent).get(file.stem, ""))
+            by_folder[file.parent].append((entry, (note.findtext("filename") or "").strip()))
     for folder, notes in by_folder.items():
         anchor = folder / "annotations.xml"
         found = locate([entry for entry, _ in notes], anchor, [folder.name])
@@ -41,15 +43,25 @@ def read_voc(root: Path, files: Sequence[Path]) -> Listing:
     return Listing("VOC", entries + (_unlisted(root, entries) if len(files) > 1 else []))
 
 
+def _splits(home: Path) -> dict[str, str]:
+    """The split of each photo that `ImageSets/Main` lists."""
+    splits: dict[str, str] = {}
+    for split in ("test", "trainval", "val", "train"):
+        if (path := home / "ImageSets" / "Main" / f"{split}.txt").is_file():
+            with open_text(path) as lines:
+                splits |= dict.fromkeys(map(str.strip, lines), split)
+    return splits
+
+
 def _name(root: Path, path: str) -> str:
     return Path(path).relative_to(root).as_posix() if Path(path).is_relative_to(root) else Path(path).name
 
 
 def _unlisted(root: Path, entries: Sequence[Entry]) -> list[Entry]:
-    """The photos that have no annotation, leaving aside VOC's pictures of masks."""
+    """The photos that have no annotation."""
     listed = {entry.path for entry in entries}
     return [
         Entry(_name(root, str(photo)), problem="it has no annotation file.")
-        for photo in walk_photos(root)
-        if str(photo) not in listed and not photo.parent.name.startswith("Segmentation")
+        for photo in photos_and_masks(root)[0]
+        if str(photo) not in listed
     ]

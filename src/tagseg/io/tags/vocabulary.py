@@ -6,15 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from tagseg.io.tags.listing import Listing, key
-from tagseg.types import BACKGROUND
+from tagseg.io.tags.nothing import nothing_here
 
+_DATE, _CAMERA = "a date", "about the camera"
 _NOT_VISIBLE = {
-    "a date": r"(19|20)\d\d([-/.]?[01]\d([-/.]?[0-3]\d)?)?|\d\d?[-/.]\d\d?[-/.](19|20)?\d\d",
+    _DATE: r"(19|20)\d\d([-/.]?[01]\d([-/.]?[0-3]\d)?)?|\d\d?[-/.]\d\d?[-/.](19|20)?\d\d",
     "a machine tag": r"[a-z]\w*:\w+=.*|(geo|exif|camera|uploaded|foursquare|file):.*|https?://.*|(img|dsc\w?)_?\d{4,}",
-    "about the camera": (
-        r"(canon|nikon|sony|pentax|olympus|fuji(film)?|leica|panasonic|lumix|kodak|hasselblad|sigma|tamron|nikkor|zeiss"
-        r"|gopro|eos)([ -]?(eos|powershot|coolpix|alpha|rebel).*|[ -]?[a-z-]{0,3}\d.*)?|iphone(only|ography|\s?\d.*)"
-        r"|dslr|hdr|jpe?g|iso ?\d{2,5}|f/\d+(\.\d)?|f\d+\.\d|\d+(-\d+)? ?mm|d\d{2,4}|\d{1,4}d(mark\w+)?"
+    _CAMERA: (
+        r"(canon|nikon|sony|pentax|olympus|fuji(film)?|leica|panasonic|lumix|kodak|hasselblad|tamron|nikkor|zeiss|gopro)"
+        r"([ -]?(eos|powershot|coolpix|alpha|rebel).*|[ -]?[a-z-]{0,3}\d.*)?|iphone(only|ography|\s?\d.*)"
+        r"|dslr|hdr|jpe?g|iso ?\d{2,5}|f/\d+(\.\d)?"
     ),
     "about sharing the photo": (
         r"flickr.*|insta(gram.*|good|daily)|geotagged|explored?|square ?format|(photo|pic) ?of ?the ?day|no ?filter"
@@ -22,6 +23,8 @@ _NOT_VISIBLE = {
     ),
 }
 _PATTERNS = {reason: re.compile(f"#?(?:{pattern})") for reason, pattern in _NOT_VISIBLE.items()}
+_MODEL = re.compile(r"#?((sigma|eos)([ -]?\d.*)?|d[1-9]\d{1,3}|\d{1,4}d(mark\w+)?|f\d+\.\d|\d+(-\d+)? ?mm)")
+"""A camera or a lens beside other tags about cameras. Otherwise a code or a size, as `D40` and `10mm` are."""
 _SAME = (
     "airplane aeroplane plane aircraft, automobile car, bicycle bike, motorcycle motorbike, sofa couch, television tv, "
     "truck lorry, cat kitten kitty, dog puppy doggy, person people human, child children kid, man men, woman women, "
@@ -40,7 +43,6 @@ def fewest_photos(photos: int) -> int:
 def unfit_tags(listing: Listing) -> dict[str, str]:
     """The keys of the tags that should not become classes, each with the reason."""
     unfit = {key(tag): reason for tag, reason in listing.spare.items()}
-    unfit[BACKGROUND] = "it means that no class is in the photo"
     unfit |= dict.fromkeys(
         listing.spellings.keys() - listing.photos_with.keys() - unfit.keys(), "no photo of it was found"
     )
@@ -53,6 +55,13 @@ def unfit_tags(listing: Listing) -> dict[str, str]:
     return unfit
 
 
+def nothing_tags(listing: Listing) -> list[str]:
+    """The keys of the tags that mean "nothing here". Those that name nothing visible have no say in which they are."""
+    tags = listing.photos_with.keys() - set(map(key, listing.spare))
+    tags -= invisible(tags).keys() if listing.free else set()
+    return nothing_here({tag: listing.photos_with[tag] for tag in tags}, listing.spellings)
+
+
 def too_rare(photos: int, least: int) -> str:
     return f"too rare: on {photos} of the {least} photos that a class needs"
 
@@ -60,6 +69,11 @@ def too_rare(photos: int, least: int) -> str:
 def invisible(tags: Iterable[str]) -> dict[str, str]:
     """The keys that name nothing in a photo, with reasons. If they all look so, they are codes for the classes."""
     reasons = {tag: next((why for why, shape in _PATTERNS.items() if shape.fullmatch(tag)), "") for tag in tags}
+    if _CAMERA in reasons.values():
+        reasons |= dict.fromkeys(filter(_MODEL.fullmatch, reasons), _CAMERA)
+    codes = [tag for tag, reason in reasons.items() if tag.isdigit() and not reason]
+    if 2 * len(codes) > len(reasons):  # The classes are numbered, and some numbers look like years.
+        reasons |= dict.fromkeys(filter(str.isdigit, reasons), "")
     if all(reasons.values()):
         return {}
     return {tag: f"not visible: {reason}" for tag, reason in reasons.items() if reason}

@@ -7,7 +7,7 @@ from typing import Any
 from tagseg.errors import TagsegError
 from tagseg.io.bands import parse_bands
 from tagseg.io.masks import TABLE
-from tagseg.io.tables import table_rows
+from tagseg.io.tables import table_rows, value_of
 
 
 def read_facts(folder: Path) -> dict[str, dict[str, Any]]:
@@ -23,9 +23,9 @@ def read_facts(folder: Path) -> dict[str, dict[str, Any]]:
                 "source": Path(row["source"]),
                 "digest": row.get("digest", ""),
                 "bands": parse_bands(row.get("bands") or None),
-                "quality": float(row["quality"]),
+                "quality": value_of(row["quality"]),
                 "class_quality": {
-                    column.removeprefix("quality:"): float(cell)
+                    column.removeprefix("quality:"): value_of(cell)
                     for column, cell in row.items()
                     if cell and column.startswith("quality:")
                 },

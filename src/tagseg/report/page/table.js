@@ -17,7 +17,7 @@ function ownText(text) {
 function listText(tags, spaced) {
   const names = tags.map((tag) => tag.trim());
   const text = names.join(table.separator + (spaced ? " " : ""));
-  const cutting = [...SEPARATORS.slice(0, SEPARATORS.indexOf(table.separator) + 1), "\n"];
+  const cutting = [...SEPARATORS.slice(0, SEPARATORS.indexOf(table.separator) + 1), table.separator, "\n"];
   if (table.json || /^[[{]|; *[=+\-@]/.test(text) || names.some((name) => cutting.some((mark) => name.includes(mark)))) {
     return names.length ? JSON.stringify(names).replaceAll(";", "\\u003b") : "";
   }
@@ -74,7 +74,7 @@ function corrected([cells, , first, denies, marked], decided) {
     }
     put(row, verdict, name);
     if (!present) continue;
-    if (table.confidence !== null) row[table.confidence] = "1";
+    if (table.confidence !== null) row[table.confidence] = table.certain;
     if (column) row[column[0]] = table.markWords[1];
     if (table.tags.length) put(row, table.tags.find((place) => !tagsOf(row[place]).length) ?? table.tags.at(-1), name);
   }
