@@ -52,10 +52,10 @@ def test_a_small_bright_thing_is_no_fault():
     assert np.abs(shown(samples) - samples * (255 / 4095)).max() <= 1
 
 
-@pytest.mark.parametrize("widen", [lambda x: x / 255, lambda x: x.astype("f4"), lambda x: x.astype("u2") * 257])
-def test_a_flat_photo_that_had_eight_bits_stays_flat(widen):
+@pytest.mark.parametrize(("factor", "kind"), [(1 / 255, "f4"), (1, "f8"), (1, "i8"), (12, "u2"), (257, "u2")])
+def test_a_flat_photo_that_had_eight_bits_stays_flat(factor, kind):
     flat = 120 + GREY // 32
-    assert np.array_equal(shown(widen(flat)), flat)
+    assert np.array_equal(shown((flat * factor).astype(kind)), flat)
 
 
 def test_the_stretch_sets_in_gradually():

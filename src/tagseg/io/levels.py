@@ -61,13 +61,22 @@ def _depth(values: Array, *, floating: bool) -> int | None:
     whites = [2**depth - 1 for depth in DEPTHS if high < 2**depth]
     if floating:
         whites = [1, 255, *whites]
-    elif whites and high > 255 and not (values % 257).any():
-        whites = [2**16 - 1]
+    elif whites and high > 255 and (factor := _widened_by(values)):
+        whites = [255 * factor]
     for white in whites:
         outside = (values < -white / 50) | (values > white * 1.02)
         if values.min() >= -OVERSHOOT * high and high <= white * (1 + OVERSHOOT) and outside.mean() < OVERSHOOT / 2:
             return white
     return None
+
+
+def _widened_by(values: Array) -> int | None:
+    """The whole number that 8-bit values were multiplied by to give these, if they were."""
+    factor = int(np.gcd.reduce(values.astype(np.int64)))
+    if factor % 257 == 0:
+        return 257
+    # A few values can share a factor by chance.
+    return factor if values.max() / 255 <= factor < 257 and len(np.unique(values)) > 4 else None
 
 
 def _extremes(grid: Array, values: Array) -> tuple[float, float]:
