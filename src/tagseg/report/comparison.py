@@ -17,7 +17,7 @@ from tagseg.report.contents import locations
 from tagseg.report.pictures import layer_url, photo_url
 from tagseg.report.rendering import render
 from tagseg.scoring import Compared, Comparison, Scores, ious, totals
-from tagseg.types import Array
+from tagseg.types import Array, Banded
 
 SIDE = 420
 WORST, WORST_A_CLASS, MOST = 300, 5, 1000
@@ -38,7 +38,9 @@ def write_comparison(path: Path, comparison: Comparison, scores: Scores) -> None
         masks = (
             values[table[mask.read()]] for table, mask in zip(comparison.tables, (photo.true, photo.guess), strict=True)
         )
-        return _picture(_source(photo), dict(zip(("true", "predicted"), masks, strict=True)), palette)
+        path, bands = _source(photo), photo.guess.bands or photo.true.bands
+        sides = dict(zip(("true", "predicted"), masks, strict=True))
+        return _picture(Banded(path, bands) if path else None, sides, palette)
 
     shown = _worst(comparison)
     sources = [source for photo in shown if (source := _source(photo))]
@@ -77,11 +79,11 @@ def _worst(comparison: Comparison) -> list[Compared]:
     return [comparison.photos[row] for row in rows if row in chosen]
 
 
-def _picture(source: Path | None, masks: dict[str, Array], palette: Array) -> dict[str, Any]:
+def _picture(source: Banded | None, masks: dict[str, Array], palette: Array) -> dict[str, Any]:
     """As `draw_pictures` gives them. If the photo is unknown or cannot be read, the masks lie on a blank."""
     height, width = masks["true"].shape
     try:
-        photo = source and shrunk(source, (width, height), SIDE)
+        photo = shrunk(source, (width, height), SIDE) if source else None
     except PhotoError:
         photo = None
     shown = photo or Image.new("RGB", fitted((width, height), SIDE), "#ddd")
