@@ -159,7 +159,13 @@ def test_white_beside_numbers(tmp_path):
     ignored = -CAT.astype(int)
     assert read(tmp_path, files, photos, white="cat") == lists({"a.jpg": CAT, "b.jpg": DOG * 2})
     assert read(tmp_path, files, photos, white="ignored") == lists({"a.jpg": ignored, "b.jpg": DOG * 2})
-    assert read(tmp_path, files | {"b.png": DOG * 2 + CAT * 255}, photos)["a.jpg"] == ignored.tolist()
+    files["b.png"] = DOG * 2 + CAT * 255
+    assert read(tmp_path, files, photos)["a.jpg"] == ignored.tolist()
+    assert read(tmp_path, files, photos, white="cat") == lists({"a.jpg": CAT, "b.jpg": CAT + DOG * 2})
+    with pytest.raises(TagsegError, match="--white CLASS"):
+        read(tmp_path, files | {"c.png": CAT * 255}, photos)
+    with pytest.raises(TagsegError, match="Choose from cat, dog"):
+        read(tmp_path, files, photos, white="elk")
 
 
 def test_black_on_white(tmp_path):

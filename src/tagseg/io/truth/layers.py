@@ -34,6 +34,11 @@ class Hints:
     def says(self, *meanings: str) -> bool:
         return label_key(self.white or "") in meanings
 
+    @property
+    def white_class(self) -> str | None:
+        """The class that `white` names, if it names one."""
+        return None if self.says(BACKGROUND, FOREGROUND, *IGNORED_NAMES) else self.white
+
 
 @dataclass(frozen=True, slots=True)
 class Look:
@@ -82,6 +87,8 @@ def drawn_masks(
 ) -> list[File]:
     """The files to read as one class on nothing, and not by the legend."""
     if not legend:
+        if hints.says(*IGNORED_NAMES):
+            raise TagsegError(f"With white ignored, these masks need a {CLASSES} to name their values. Add one.")
         if many := [file for file, look in looks.items() if look.ink is None]:
             raise _unnamed_values(many[0])
         return list(masks)
@@ -104,11 +111,13 @@ def drawn_masks(
     unsure = [file for file in drawn if looks[file].void and not looks[file].full]
     if hints.white:
         return [file for file in drawn if looks[file].void or not looks[file].numbers]
-    if unsure and hints.known and not any(looks[file].void for file in listed):
-        raise TagsegError(
-            f"{unsure[0]} is black and white, and {min(map(str, listed))} holds classes that {legend.name} names. "
-            f"White may be a class or be ignored: say which with --white CLASS or --white {IGNORED}."
-        )
+    if unsure and hints.known:
+        why = f"{unsure[0]} is black and white, and {min(map(str, listed))} holds classes that {legend.name} names."
+        if len(unsure) > len(listed) or not any(looks[file].void for file in listed):
+            raise TagsegError(
+                f"{why} White may be a class or be ignored: say which with --white CLASS or --white {IGNORED}."
+            )
+        log.warning("%s White lies beside classes in some masks, so it is ignored in all.", why)
     return []
 
 
@@ -121,8 +130,8 @@ def read_layers(
     inked = [file for file in drawn if inverted or file not in looks or looks[file].ink]
     folders = class_folders({file: masks[file].name for file in drawn}, classes)
     endings = {file: class_ending(masks[file].name, classes) for file in drawn}
-    if hints.white and not hints.says(BACKGROUND, FOREGROUND):
-        named, how = dict.fromkeys(drawn, _named_class(hints.white, classes)), ""
+    if hints.white_class:
+        named, how = dict.fromkeys(drawn, named_class(hints.white_class, classes)), ""
     elif folders:
         named, how = {file: name for file, (_, name) in folders.items()}, "the class of its folder"
         rest = BACKGROUND
@@ -172,7 +181,7 @@ def _rest_and_classes(legend: Legend | None, hints: Hints) -> tuple[str, dict[st
     return BACKGROUND, classes_by_key(labels)
 
 
-def _named_class(white: str, classes: Mapping[str, str]) -> str:
+def named_class(white: str, classes: Mapping[str, str]) -> str:
     if plain_key(white) not in classes:
         raise TagsegError(
             f"--white is {white!r}. Choose from {some(list(classes.values()), 20)}, or {BACKGROUND} or {FOREGROUND}."
@@ -189,7 +198,7 @@ def _check_inks(loose: Mapping[File, Look], looks: Mapping[File, Look], hints: H
     if whites and hints.known and not hints.white and np.mean(list(whites.values())) > FRAMED:
         raise TagsegError(
             f"In {next(iter(whites))} and the masks beside it, white fills the edges, so the class may be white or "
-            f"black. Say which with --white {FOREGROUND} or --white {BACKGROUND}, or else give --white {IGNORED}."
+            f"black. Say which with --white {FOREGROUND} or --white {BACKGROUND}."
         )
 
 

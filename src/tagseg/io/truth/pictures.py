@@ -16,9 +16,10 @@ from tagseg.io.masks import CLASSES, fold
 from tagseg.io.truth.drawing import Drawing, read_drawing
 from tagseg.io.truth.facts import read_facts
 from tagseg.io.truth.files import File
-from tagseg.io.truth.layers import Hints, Look, drawn_masks, read_layers
+from tagseg.io.truth.layers import Hints, Look, drawn_masks, named_class, read_layers
 from tagseg.io.truth.legend import LABEL_MAP, Legend
 from tagseg.io.truth.masks import Mask, MaskSet, label_key
+from tagseg.io.truth.naming import classes_by_key
 from tagseg.parallel.progress import track
 from tagseg.types import BACKGROUND, Array
 
@@ -34,6 +35,8 @@ class Labelled:
     legend: Legend
     named_greys: bool = False
     """Whether the set's greys are colours, and not numbers."""
+    white: int = -1
+    """The label of the value 255, if that is no label's number."""
 
     def __call__(self) -> Array:
         drawing, legend = read_drawing(self.file, self.legend), self.legend
@@ -56,7 +59,7 @@ class Labelled:
             )
         mask = drawing.values.astype(np.int16)  # 65535 becomes -1.
         if 255 in legend.voids & drawing.colours.keys():
-            mask[mask == 255] = -1
+            mask[mask == 255] = self.white
         return mask
 
     def _by_colour(self, drawing: Drawing, named: Mapping[int, int]) -> bool:
@@ -77,10 +80,12 @@ def read_pictures(home: Path, names: Sequence[str], folder: str, legend: Legend 
         chosen = [name for name in below if name.lower().endswith(".png")]
     else:
         chosen = _without_photos(below, legend.labels if legend else hints.known)
-    stems, masks = _stems(chosen), {}
+    stems, masks, white = _stems(chosen), {}, -1
+    if legend and hints.white_class:
+        white = legend.labels.index(named_class(hints.white_class, classes_by_key(legend.labels)))
     for name in chosen:
         file, stem = File(home, folder + name), posixpath.splitext(name)[0]
-        read = Labelled(file, legend or Legend(CLASSES, ()))
+        read = Labelled(file, legend or Legend(CLASSES, ()), white=white)
         masks[file] = Mask(stem, read, **facts.get(stem, {} if facts else {"stems": stems[name]}))
     # A person may have painted over tagseg's own masks, but with no background they leave no value for the rest.
     if legend and facts and not (hints.known and label_key(legend.labels[0]) == BACKGROUND):
@@ -91,10 +96,12 @@ def read_pictures(home: Path, names: Sequence[str], folder: str, legend: Legend 
         with suppress(TagsegError):  # It is named if it is read, which takes a photo that it belongs to.
             looks[file] = Look.at(read_drawing(file, legend), legend)
     if legend and legend.colours and all(look.named or not look.numbers for look in looks.values()):
-        masks = {file: replace(mask, read=Labelled(file, legend, named_greys=True)) for file, mask in masks.items()}
-    if (drawn := drawn_masks(masks, looks, legend, hints)) and (
-        found := read_layers(masks, looks, drawn, legend, hints)
-    ):
+        masks = {
+            file: replace(mask, read=Labelled(file, legend, named_greys=True, white=white))
+            for file, mask in masks.items()
+        }
+    drawn = drawn_masks(masks, looks, legend, hints)
+    if drawn and (found := read_layers(masks, looks, drawn, legend, hints)):
         return found
     return MaskSet(legend.labels, list(masks.values()), from_tool=bool(legend.colours)) if legend else None
 
