@@ -93,7 +93,7 @@ def test_a_blank_prediction_of_a_white_object_scores_nothing(tmp_path, caplog):
         {"labelmap.txt": "background:0,0,0::\ndog:255,255,255::\ncat:1,1,1::", "SegmentationClass/a.png": None},
         {"labelmap.txt": "cat:128,128,128::\ndog:255,255,255::", "a.png": CAT * 128 + DOG * 255},
         {"label_colors.txt": "0 0 0 background\n1 1 1 cat\n255 255 255 dog", "labels/a_L.png": None},
-        {"../class_dict.csv": "name;r;g;b\ncat;1;1;1\ndog;255;255;255\n", "a_mask.png": None},
+        {"../class_dict.csv": "Colours\n\nid;R;G;B;Name\n1;1;1;1,0;cat\n2;255;255;255;dog", "a_mask.png": None},
         {"_classes.csv": "Pixel Value, Class\n0, background\n1, cat\n2, dog", "a_mask.png": CAT + DOG * 2},
         {"_classes.csv": "Pixel Value, Class\n0, background\n1, cat\n255, dog", "a_mask.png": None},
         {"cat/a.png": CAT * 255, "dog/a.png": DOG * 255},

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tagseg.errors import TagsegError
 from tagseg.io.masks import CLASSES
+from tagseg.io.tables import value_of
 from tagseg.io.truth.files import File
 from tagseg.io.truth.masks import label_key
 from tagseg.types import BACKGROUND
@@ -18,6 +19,7 @@ LEGENDS = (*COLOUR_LEGENDS, CLASSES, "class_names.txt", "_classes.csv")
 WHITE, GREY, VOID_COLOUR = 0xFFFFFF, 0x010101, 0xE0E0C0
 """As 0xRRGGBB. The grey value k is `k * GREY`, and VOC's palette shows `VOID_COLOUR` for 255."""
 MAX_LABELS = 2**15 - 1
+_CHANNELS = {"red": "r", "green": "g", "blue": "b"}
 Entry = tuple[str, int | None]
 """A label and its colour."""
 
@@ -67,27 +69,33 @@ def _colour_lines(file: File, name: str) -> Iterator[Entry]:
 
 
 def _table(file: File, name: str) -> Legend | None:
-    """With the columns `name,r,g,b`, or Roboflow's `Pixel Value, Class`."""
-    lines = file.lines() or [""]
+    """With a class's name and either `r,g,b` or, from Roboflow, its `Pixel Value`."""
+    lines, wanted = file.lines(), ("r", "g", "b") if name in COLOUR_LEGENDS else ("pixel value",)
     cells = csv.reader(lines, delimiter=max(",;\t", key="".join(lines).count), skipinitialspace=True)
-    rows = [row for row in ([cell.strip() for cell in row] for row in cells) if any(row[1:])]
-    header = [label_key(cell) for cell in rows[0] if cell] if rows else []
+    rows = (row for row in ([cell.strip() for cell in row] for row in cells) if any(row))
+    headers = ([_CHANNELS.get(key, key) for key in map(label_key, row)] for row in rows)
+    if not (header := next((own for own in headers if set(wanted) < set(own)), None)):
+        if name in COLOUR_LEGENDS:
+            raise TagsegError(f"{file} needs the columns name,r,g,b.")
+        return None
+    others = [at for at, key in enumerate(header) if key not in wanted]
+    column = max(others, key=lambda at: ("name" in header[at], header[at] in ("class", "label"), bool(header[at])))
     try:
-        if [cell[0] for cell in header[1:4]] == ["r", "g", "b"] and name in COLOUR_LEGENDS:
-            return _coloured(file, name, [(row[0], _packed(row[1:4])) for row in rows[1:]])
-        if header[:1] != ["pixel value"]:
-            return None
-        named = sorted((int(row[0]), row[1]) for row in rows[1:])
-        if named and [value for value, _ in named] == list(range(len(named))):
-            return Legend(name, tuple(label for _, label in named))
-        return _coloured(file, name, [(label, _packed([str(value)] * 3)) for value, label in named])
-    except ValueError as error:
+        entries = [(row[column], [row[header.index(key)] for key in wanted]) for row in rows]
+        if len(wanted) == 1 and entries:
+            entries.sort(key=lambda entry: value_of(entry[1][0]))
+            if [value_of(value) for _, [value] in entries] == list(range(len(entries))):
+                return Legend(name, tuple(label for label, _ in entries))
+        return _coloured(file, name, [(label, _packed(parts * (3 // len(parts)))) for label, parts in entries])
+    except (ValueError, IndexError) as error:
         raise TagsegError(f"{file} must give each class its numbers, from 0 to 255 ({error}).") from None
 
 
 def _packed(parts: Iterable[str]) -> int:
-    red, green, blue = map(int, parts)
-    return int.from_bytes(bytes((red, green, blue)))
+    red, green, blue = channels = list(map(value_of, parts))
+    if not all(channel in range(256) for channel in channels):
+        raise ValueError(f"it has {red:g}, {green:g}, {blue:g}")
+    return int.from_bytes(bytes(map(int, channels)))
 
 
 def _coloured(file: File, name: str, entries: Iterable[Entry]) -> Legend:
