@@ -27,7 +27,7 @@ TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_DAMAGE = (
+DAMAGE = (
     OSError,
     ValueError,
     SyntaxError,
@@ -98,7 +98,7 @@ def naming_faults(name: str) -> Iterator[None]:
         raise PhotoError(f"{name}: {_why_unknown(Path(name))}") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise _too_large(name) from error
-    except _DAMAGE as error:
+    except DAMAGE as error:
         cause = getattr(error, "strerror", None) or f"the file is truncated or damaged ({error}). Copy it again"
         raise PhotoError(f"{name}: {cause}.") from error
 
@@ -109,7 +109,7 @@ def orientation(image: Image.Image) -> int:
         return 1
     try:
         value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)  # PNG's own method decodes the pixels.
-    except _DAMAGE:
+    except DAMAGE:
         return 1
     return int(value) if value in TURNS else 1
 

@@ -1,7 +1,6 @@
 """Files in a folder or in a zip, read alike."""
 
 import os
-import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,20 +13,11 @@ from zipfile import BadZipFile, ZipFile
 from PIL import Image
 
 from tagseg.errors import TagsegError
+from tagseg.io.opening import DAMAGE
 from tagseg.io.output import MANIFEST, WORK_SUFFIX
 from tagseg.io.photos import SYSTEM_FOLDERS
 
-_UNREADABLE = (
-    OSError,
-    ValueError,
-    SyntaxError,
-    EOFError,
-    RuntimeError,
-    LookupError,
-    struct.error,
-    BadZipFile,
-    zlib.error,
-)
+_UNREADABLE = (*DAMAGE, BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True, slots=True)
