@@ -5,10 +5,10 @@ from pathlib import Path
 
 from tagseg.io.tables import as_text
 from tagseg.io.tags.dataset import Written
-from tagseg.io.tags.headings import PLAIN_HEADER
 from tagseg.io.tags.listing import Entry, Listing, key
-from tagseg.io.tags.roboflow import is_copy_name
 from tagseg.io.tags.sheet import Columns, Sheet, batches, packed
+from tagseg.io.tags.tables.headings import PLAIN_HEADER
+from tagseg.io.tags.tools.roboflow import is_copy_name
 from tagseg.types import CONFIRMED, DENIED, Dataset
 
 COLUMNS = Columns(PLAIN_HEADER, 0, [1], absent=2, confirmed=3, left_out=4, skipped=5, chosen=True)

@@ -9,16 +9,16 @@ from itertools import chain, islice
 from typing import Any
 
 from tagseg.io.tables import number
-from tagseg.io.tags.cells import mark, written_as_list
 from tagseg.io.tags.dataset import Written
-from tagseg.io.tags.headings import PLAIN_HEADER, heading
 from tagseg.io.tags.listing import key
 from tagseg.io.tags.locate import is_photo_name
 from tagseg.io.tags.reading import ALL, Reading
-from tagseg.io.tags.row import PRESENT, class_mark, class_names, overflow, presence, split_of, text_of
-from tagseg.io.tags.separators import ANY_SEPARATOR
 from tagseg.io.tags.sheet import BLOCK, Sheet, batches, packed
 from tagseg.io.tags.splits import entry_splits
+from tagseg.io.tags.tables.cells import mark, written_as_list
+from tagseg.io.tags.tables.headings import PLAIN_HEADER, heading
+from tagseg.io.tags.tables.row import PRESENT, class_mark, class_names, overflow, presence, split_of, text_of
+from tagseg.io.tags.tables.separators import ANY_SEPARATOR
 from tagseg.report.plain import as_written, plain_sheet
 from tagseg.types import Dataset
 

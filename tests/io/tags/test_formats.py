@@ -43,6 +43,35 @@ def test_a_competition(tmp_path):
     assert read(tmp_path) == {"train_images/01.jpg": "cat"}
 
 
+def test_other_files_that_come_with_a_set_are_passed_over(tmp_path):
+    photos(tmp_path, "images/cat/1.jpg", "images/dog/2.jpg")
+    write(tmp_path / "boxes.txt", "1 60.0 27.0 325.0 304.0\n")
+    write(tmp_path / "classes.txt", "1 cat\n2 dog\n")
+    write(tmp_path / "logs/train_log.csv", "epoch,loss\n1,0.5\n")
+    assert read_tags(tmp_path).classes == ("cat", "dog")
+    write(tmp_path / "Training_Metadata.csv", "image,sex,site\n1,male,back\n2,female,arm\n")
+    with pytest.raises(TagsegError, match="--columns sex"):
+        read_tags(tmp_path)
+    write(tmp_path / "Training_GroundTruth.csv", "image,cyst,mole\n1,1.0,0.0\n2,0.0,1.0\n")
+    assert read_tags(tmp_path).classes == ("cyst", "mole")
+
+
+def test_a_table_in_a_folder_of_its_own(tmp_path):
+    photos(tmp_path, "nut/Images/1.jpg")
+    table = write(tmp_path / "lists/all.csv", "image,label,segmentation\nnut/Images/1.jpg,cut,\nnut/2.jpg,cut,2.png\n")
+    assert read(table, tmp_path) == {"nut/Images/1.jpg": "cut"}
+
+
+@pytest.mark.parametrize(
+    ("photo", "note"), [("{}/images/1.jpg", "{}/annotations/xmls/1.xml"), ("images/{}/1.jpg", "Annots/{}/1.xml")]
+)
+def test_voc_files_far_from_their_photos(tmp_path, photo, note):
+    for name in ("D00", "D10"):
+        photos(tmp_path, photo.format(name))
+        write(tmp_path / note.format(name), f"<annotation><object><name>{name}</name></object></annotation>")
+    assert read(tmp_path) == {photo.format(name): name for name in ("D00", "D10")}
+
+
 def test_roboflow(tmp_path):
     photos(tmp_path / "train", "a_jpg.rf.01.jpg", "a_jpg.rf.02.jpg", "a_jpg.rf.03.jpg", "b_jpg.rf.04.jpg")
     photos(tmp_path / "valid", "c_jpg.rf.05.jpg")

@@ -11,10 +11,7 @@ from pathlib import Path
 from tagseg.errors import TagsegError
 from tagseg.io.output import MANIFEST
 from tagseg.io.photos import SYSTEM_FOLDERS
-from tagseg.io.tags import yolo
-from tagseg.io.tags.cvat import is_cvat
 from tagseg.io.tags.files import head
-from tagseg.io.tags.flickr import is_flickr, read_flickr
 from tagseg.io.tags.folders import folder_tree, read_folders
 from tagseg.io.tags.keywords import keywords_or_folders, read_keywords
 from tagseg.io.tags.listing import Listing
@@ -22,10 +19,13 @@ from tagseg.io.tags.names import TAG_FOLDERS, split_kind
 from tagseg.io.tags.one_file import TABLES, read_file
 from tagseg.io.tags.parts import TAG_FILE, Source, add_up
 from tagseg.io.tags.reading import Reading
-from tagseg.io.tags.roboflow import with_augmented_copies
 from tagseg.io.tags.splits import only_splits
+from tagseg.io.tags.tools import yolo
+from tagseg.io.tags.tools.cvat import is_cvat
+from tagseg.io.tags.tools.flickr import is_flickr, read_flickr
+from tagseg.io.tags.tools.roboflow import with_augmented_copies
+from tagseg.io.tags.tools.voc import is_voc, read_voc
 from tagseg.io.tags.true_masks import photos_and_masks
-from tagseg.io.tags.voc import is_voc, read_voc
 
 DEPTH = 5
 """How many folders down annotation files are sought."""
@@ -81,7 +81,7 @@ def _read_folder(root: Path, reading: Reading, first: Sequence[Path] = ()) -> Li
         return read_voc(root, notes)
 
     photos, masks = photos_and_masks(root)
-    if asked in (None, "yolo") and (labels := yolo.label_files(root, files)):
+    if asked in (None, "yolo") and (labels := yolo.label_files(files, photos)):
         listing = yolo.read_yolo(root, labels, photos, files, asked=bool(asked))
     elif asked in (None, "folders", "keywords"):
         listing = _read_photos(root, photos, reading)

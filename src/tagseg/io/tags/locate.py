@@ -40,6 +40,9 @@ def locate(entries: Sequence[Entry], file: Path, hints: Iterable[str] = ()) -> l
     if names and not any(found.values()):
         words = re.split(r"[_\-. ]", file.stem.casefold())
         found = _below(root, names, {*words, file.stem.casefold(), *map(_fold, hints)})
+        if not any(found.values()):  # Paths from the data set's root, in a table that has a folder of its own.
+            above = _Beside(str(file.parent.parent))
+            found = {name: above.find(name) if "/" in name.replace("\\", "/") else [] for name in names}
     elif served := [name for name in names if not found[name] and is_served(name)]:
         found |= _below(root, served, set())
 

@@ -8,7 +8,7 @@ from tagseg.types import BACKGROUND
 
 _FAULT = (
     r"(finding|defect|anomal|abnormal|damage|diseas|fault|flaw|infect|affect|lesion|tumou?r|cancer|patholog|crack"
-    r"|issue|problem|object|label|tag|class)(s|e|es|y|ies|ity|ities|ed|d|ive|ous)?"
+    r"|issue|problem|object)(s|e|es|y|ies|ity|ities|ed|d|ive|ous)?"
 )
 _ALWAYS = re.compile(
     rf"{BACKGROUND}|good|ok|okay|normal|healthy|nothing(here)?|none|negatives?|(no|non|not|un|without){_FAULT}"
@@ -35,8 +35,9 @@ def nothing_here(photos: Mapping[str, Collection[str]], spellings: Mapping[str, 
     likely = {min(rest)} if set(rest) in _BINARY else set()
     denied = {tag: found[1] or found[2] for tag, text in rest.items() if (found := _NEGATION.fullmatch(text))}
     for tag, text in rest.items():
-        worded = _IF_ALONE.fullmatch(text) and not _IF_ALONE.fullmatch(denied.get(tag, ""))  # `not good` is a class.
-        if worded or (tag in denied and _negates(denied[tag].replace(" ", ""), tag, rest)):
+        if _IF_ALONE.fullmatch(thing := denied.get(tag, "")):  # `not good` is a class.
+            continue
+        if _IF_ALONE.fullmatch(text) or (thing and _negates(thing.replace(" ", ""), tag, rest)):
             likely.add(tag)
     others = set().union(*(own for tag, own in photos.items() if tag not in sure | likely)) if likely else set()
     alone = {tag for tag in likely if len(others.intersection(photos[tag])) <= SHARED * len(photos[tag])}

@@ -4,22 +4,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from tagseg.errors import TagsegError
-from tagseg.io.tags import workbook
-from tagseg.io.tags.coco import read_coco, without_shapes
-from tagseg.io.tags.columns import NotATagTable
-from tagseg.io.tags.cvat import is_cvat, read_cvat
 from tagseg.io.tags.files import read_json, read_xml
-from tagseg.io.tags.flickr import is_flickr, read_flickr
-from tagseg.io.tags.imagefolder import read_json_lines, read_records
-from tagseg.io.tags.label_studio import is_label_studio, read_label_studio
 from tagseg.io.tags.listing import Listing, key, some
 from tagseg.io.tags.locate import is_photo_name
-from tagseg.io.tags.parquet import parquet_records
 from tagseg.io.tags.parts import joined
 from tagseg.io.tags.reading import ALL, Reading, Unsure
-from tagseg.io.tags.roboflow import without_unlabeled
-from tagseg.io.tags.table import read_grid, read_table
-from tagseg.io.tags.voc import is_voc, read_voc
+from tagseg.io.tags.tables import workbook
+from tagseg.io.tags.tables.columns import NotATagTable
+from tagseg.io.tags.tables.parquet import parquet_records
+from tagseg.io.tags.tables.reader import read_grid, read_table
+from tagseg.io.tags.tables.records import read_json_lines, read_records
+from tagseg.io.tags.tools.coco import read_coco, without_shapes
+from tagseg.io.tags.tools.cvat import is_cvat, read_cvat
+from tagseg.io.tags.tools.flickr import is_flickr, read_flickr
+from tagseg.io.tags.tools.label_studio import is_label_studio, read_label_studio
+from tagseg.io.tags.tools.roboflow import without_unlabeled
+from tagseg.io.tags.tools.voc import is_voc, read_voc
 
 _LINES = (".jsonl", ".ndjson")
 TABLES = (".csv", ".tsv", ".parquet", *_LINES, *workbook.SUFFIXES)

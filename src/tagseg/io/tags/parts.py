@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tagseg.errors import TagsegError
-from tagseg.io.tags.columns import NotATagTable
 from tagseg.io.tags.listing import Entry, Listing, key
 from tagseg.io.tags.names import split_kind
 from tagseg.io.tags.reading import Unsure
 from tagseg.io.tags.sheet import Sheet
+from tagseg.io.tags.tables.columns import NotATagTable
 
 TAG_FILE = re.compile(r"tag|label|anno|train|keyword|truth", re.IGNORECASE)
 
@@ -28,19 +28,23 @@ class Source(NamedTuple):
 
 def add_up(sources: Sequence[Source], refusals: list[TagsegError]) -> Listing | None:
     """The files that hold tags, as one listing. Why each of the others does not is added to `refusals`."""
-    parts = []
+    parts, doubts = [], []
     for source in sources:
         try:
             part = source.read()
             part.check_usable(source.name)
             parts.append((source, part))
         except TagsegError as error:
-            # A file that is called like tags is not passed over for being broken, nor is one that surely has some.
-            other = isinstance(error, NotATagTable)
-            named = TAG_FILE.search(source.stem) and not (other and len(sources) > 1 and not isinstance(error, Unsure))
-            if named or (isinstance(error, Unsure) and not other):
+            # A file that surely has tags is not passed over for being unclear, nor one called so for being broken.
+            named = TAG_FILE.search(source.stem)
+            if not isinstance(error, NotATagTable) and (named or isinstance(error, Unsure)):
                 raise
+            doubts += [error] * bool(
+                named and (isinstance(error, Unsure) or (len(sources) == 1 and not source.folders))
+            )
             refusals.append(error)
+    if doubts and all(part.guessed for _, part in parts):
+        raise doubts[0]
     # A guess gives way to a sure table, unless each is its own split's.
     sure = {source.folders for source, part in parts if not part.guessed}
     parts = [

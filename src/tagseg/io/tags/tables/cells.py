@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from tagseg.io.tags.headings import is_id_heading, tag_word
 from tagseg.io.tags.listing import key
+from tagseg.io.tags.tables.headings import is_id_heading, tag_word
 
 _WORDS = dict.fromkeys(("", "no", "n", "false", "-", "absent"), 0)
 _WORDS |= dict.fromkeys(("yes", "y", "true", "x", "✓", "✔", "present"), 1)

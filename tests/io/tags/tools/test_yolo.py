@@ -38,6 +38,13 @@ def test_splits_and_what_cannot_be_used(tmp_path):
     assert "class 7" in dataset.skipped["images/c.jpg"] and "line 2" in dataset.skipped["images/d.jpg"]
 
 
+def test_label_studios_export_beside_the_photos_that_were_uploaded(tmp_path):
+    photos(tmp_path, "mine/my cat.jpg")
+    write(tmp_path / "labels/0a1b2c3d-my_cat.txt", BOX)
+    write(tmp_path / "classes.txt", "cat")
+    assert read(tmp_path) == {"mine/my cat.jpg": "cat"}
+
+
 def test_labels_with_no_names_ask(tmp_path):
     photos(tmp_path, "cat/a.jpg")
     write(tmp_path / "cat/a.txt", BOX)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tagseg.errors import TagsegError
-from tagseg.io.tags.cells import mark
-from tagseg.io.tags.columns import NotATagTable
-from tagseg.io.tags.headings import heading, is_file_heading, tag_word
 from tagseg.io.tags.listing import clean
 from tagseg.io.tags.locate import is_photo_name
+from tagseg.io.tags.tables.cells import mark
+from tagseg.io.tags.tables.columns import NotATagTable
+from tagseg.io.tags.tables.headings import heading, is_file_heading, tag_word
 
 DELIMITERS = ",\t;|"
 HEADER_WITHIN = 100

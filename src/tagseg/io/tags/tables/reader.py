@@ -8,22 +8,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tagseg.errors import TagsegError
-from tagseg.io.tags.cells import mark, written_as_list
-from tagseg.io.tags.columns import NotATagTable, choose_columns
 from tagseg.io.tags.files import check_rows, open_text
-from tagseg.io.tags.header import DELIMITERS, HEADER_WITHIN, cells_of, find_header
-from tagseg.io.tags.headings import heading, tag_word
 from tagseg.io.tags.listing import Entry, Listing, clean, key, some
 from tagseg.io.tags.locate import locate
 from tagseg.io.tags.reading import Reading
-from tagseg.io.tags.row import PRESENT, class_mark, class_names, overflow, presence, split_of, text_of
-from tagseg.io.tags.separators import split_cells
 from tagseg.io.tags.sheet import Columns, Sheet, batches, packed
+from tagseg.io.tags.tables.cells import mark, written_as_list
+from tagseg.io.tags.tables.columns import NotATagTable, choose_columns
+from tagseg.io.tags.tables.header import DELIMITERS, HEADER_WITHIN, cells_of, find_header
+from tagseg.io.tags.tables.headings import heading, tag_word
+from tagseg.io.tags.tables.row import PRESENT, class_mark, class_names, overflow, presence, split_of, text_of
+from tagseg.io.tags.tables.separators import split_cells
 
 Row = tuple[int, Sequence[str]]
 """A line number and the cells."""
 SAMPLE = 1000
 """The rows that decide what each column holds."""
+TOTALS = ("total", "totals", "sum")
 
 
 class Mention(NamedTuple):
@@ -69,6 +70,7 @@ def read_rows(
     if not (first := list(islice(rows, SAMPLE))):
         raise NotATagTable(f"{path} is empty below its header. Add a row for each photo, with its file and its tags.")
     sample = [["" if written_as_list(cell) == () else cell for cell in cells] for _, cells in first]
+    sample = [cells for cells in sample if key(cells[0]) not in TOTALS] or sample
     columns = choose_columns(path, header, sample, reading.columns)
     names = class_names(columns)
     mentions: list[Mention] = []
@@ -161,7 +163,7 @@ def _named_rows(path: Path, columns: Columns, rows: Iterable[Row]) -> Iterator[t
         if not name:
             if any(clean(cells[i]).strip("-") for i in (*columns.tags, *columns.marks)):
                 yield Entry(f"{path.name}, line {line}", problem="the row names no photo."), line, cells
-        elif not (columns.marks and name.lower() in ("total", "totals", "sum")):
+        elif not ((columns.marks or columns.presence is not None) and key(name) in TOTALS):
             yield Entry(name), line, cells
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tagseg.errors import TagsegError
 from tagseg.io.photos import walk_photos
-from tagseg.io.tags.cells import tags_in
 from tagseg.io.tags.files import read_json, shaped_as
 from tagseg.io.tags.listing import Entry, Listing
+from tagseg.io.tags.tables.cells import tags_in
 from tagseg.parallel.progress import track
 
 _RECORD = re.compile(r"photo_(\d+)\.json", re.IGNORECASE)

@@ -20,14 +20,9 @@ def parquet_records(path: Path) -> Iterator[dict[str, Any]]:
             schema = file.schema_arrow
             described = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {})
             names = {column: _class_names(kind) for column, kind in (described.get("features") or {}).items()}
-            photos = [
-                f.name for f in schema if pyarrow.types.is_struct(f.type) and f.type.get_field_index("bytes") >= 0
-            ]
-            wanted = [
-                f"{f.name}.path" if f.name in photos else f.name
-                for f in schema
-                if "binary" not in str(f.type) or f.name in photos
-            ]
+            inside = [f for f in schema if pyarrow.types.is_struct(f.type) and f.type.get_field_index("bytes") >= 0]
+            photos = [field.name for field in inside]
+            wanted = [f"{name}.path" for name in photos] + [f.name for f in schema if "binary" not in str(f.type)]
             for batch in file.iter_batches(4096, columns=wanted):
                 for record in batch.to_pylist():
                     yield {

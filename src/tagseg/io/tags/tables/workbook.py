@@ -7,8 +7,8 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported, SheetVisibleEnum
 
 from tagseg.errors import TagsegError
-from tagseg.io.tags.cells import cell_text
 from tagseg.io.tags.files import check_size
+from tagseg.io.tags.tables.cells import cell_text
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from tagseg.errors import TagsegError
-from tagseg.io.tags.cells import tags_in
 from tagseg.io.tags.files import shaped_as
-from tagseg.io.tags.headings import is_file_heading, tag_word
 from tagseg.io.tags.listing import Entry, Listing
 from tagseg.io.tags.locate import is_photo_name, locate
+from tagseg.io.tags.tables.cells import tags_in
+from tagseg.io.tags.tables.headings import is_file_heading, tag_word
 from tagseg.io.tags.uploads import served_path
 
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "was_cancelled"}

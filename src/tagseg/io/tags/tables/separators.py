@@ -6,9 +6,9 @@ from collections.abc import Collection
 from itertools import permutations
 from pathlib import Path
 
-from tagseg.io.tags.cells import written_as_list
 from tagseg.io.tags.listing import key, some
 from tagseg.io.tags.reading import SEPARATOR_NAMES, Reading, Unsure
+from tagseg.io.tags.tables.cells import written_as_list
 
 SEPARATORS = ";|,"
 ANY_SEPARATOR = re.compile(r"[;|,\n\t，、；]")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from tagseg.errors import TagsegError
-from tagseg.io.tags.cells import cell_text
 from tagseg.io.tags.files import check_rows, head, open_text, parse_json, read_json
 from tagseg.io.tags.listing import Listing
 from tagseg.io.tags.reading import Reading
-from tagseg.io.tags.table import SAMPLE, read_rows
+from tagseg.io.tags.tables.cells import cell_text
+from tagseg.io.tags.tables.reader import SAMPLE, read_rows
 
 
 def read_json_lines(path: Path, reading: Reading) -> Listing:

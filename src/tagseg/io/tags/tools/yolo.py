@@ -13,6 +13,7 @@ from tagseg.io.tags.files import head, open_text
 from tagseg.io.tags.listing import Entry, Listing
 from tagseg.io.tags.locate import locate
 from tagseg.io.tags.reading import Reading, Unsure
+from tagseg.io.tags.uploads import served_path, upload_key
 from tagseg.parallel.progress import track
 
 SETTINGS = (".yaml", ".yml")
@@ -22,19 +23,22 @@ _LINE = re.compile(r"\s*(\d+)(?:\.0*)?(?:\s+[-+.\deE]+){4,}\s*")
 _NAMED = re.compile(r"^names\s*:", re.MULTILINE)
 
 
-def label_files(root: Path, files: Sequence[Path]) -> list[Path]:
-    """The text files in those folders whose first few have lines of labels."""
+def label_files(files: Sequence[Path], photos: Sequence[Path]) -> list[Path]:
+    """The text files of those folders in which a sample has photos' names, and lines of labels."""
     folders: dict[Path, list[Path]] = {}
     for file in files:
         if file.suffix.lower() == ".txt" and not file.name.lower().endswith(NAME_LISTS):
             folders.setdefault(file.parent, []).append(file)
+    names = {upload_key(photo.stem) for photo in photos} if folders else set()
 
-    def holds_labels(folder: Path, own: Sequence[Path]) -> bool:
-        starts = [text for file in own[:: len(own) // 20 + 1] if (text := head(file).strip())]
-        named = "labels" in map(str.lower, folder.parts[len(root.parts) :])
-        return any(_LINE.fullmatch(text.splitlines()[0]) for text in starts) or (named and not starts)
+    def starts(own: Sequence[Path]) -> list[str]:
+        named = [file for file in own if upload_key(served_path(file.stem)) in names]
+        return [head(file).strip().partition("\n")[0] for file in named[:: len(named) // 20 + 1]]
 
-    return [file for folder, own in folders.items() if holds_labels(folder, own) for file in own]
+    samples = {folder: lines for folder, own in folders.items() if (lines := starts(own))}
+    kept = [folder for folder, lines in samples.items() if any(map(_LINE.fullmatch, lines))]
+    empty = [folder for folder, lines in samples.items() if not any(lines)]  # Its photos may have no objects.
+    return [file for folder in (kept + empty if kept else ()) for file in folders[folder]]
 
 
 def is_settings(path: Path) -> bool:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from tagseg.errors import TagsegError
-from tagseg.io.tags.cells import tags_in
 from tagseg.io.tags.files import shaped_as
 from tagseg.io.tags.listing import Entry, Listing
 from tagseg.io.tags.locate import locate
+from tagseg.io.tags.tables.cells import tags_in
 
 
 def without_shapes(value: dict[str, Any]) -> dict[str, Any]:

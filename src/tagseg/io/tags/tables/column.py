@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tagseg.io.tables import number
-from tagseg.io.tags import headings
-from tagseg.io.tags.cells import mark
-from tagseg.io.tags.headings import heading, is_file_heading, is_id_heading, tag_word
 from tagseg.io.tags.locate import is_photo_name
 from tagseg.io.tags.names import split_kind, telling_words
+from tagseg.io.tags.tables import headings
+from tagseg.io.tags.tables.cells import mark
+from tagseg.io.tags.tables.headings import heading, is_file_heading, is_id_heading, tag_word
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Column:
     def tag_word(self) -> str:
         """The word by which it says that it holds tags. A `subject` with digits in it is a person's code."""
         word = tag_word(self.title)
-        return "" if word == "subject" and all(any(map(str.isdigit, cell)) for cell in self.filled) else word
+        return "" if word == "subject" and _mostly([any(map(str.isdigit, c)) for c in self.filled]) else word
 
     @cached_property
     def is_nearly_marks(self) -> bool:
@@ -55,7 +55,8 @@ class Column:
     @property
     def is_prose(self) -> bool:
         """Its text is not tags."""
-        return not self.name or bool(headings.PROSE.fullmatch(self.name) or headings.OUTLINES.fullmatch(self.name))
+        named = not self.name or headings.PROSE.fullmatch(self.name) or headings.OUTLINES.fullmatch(self.name)
+        return bool(named) or _mostly(["://" in cell for cell in self.filled])
 
     @cached_property
     def is_words(self) -> bool:

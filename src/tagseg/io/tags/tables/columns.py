@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from tagseg.errors import TagsegError
 from tagseg.io.tables import number
-from tagseg.io.tags import headings
-from tagseg.io.tags.cells import mark
-from tagseg.io.tags.column import Column
-from tagseg.io.tags.headings import heading, is_file_heading
 from tagseg.io.tags.listing import clean, key, some
 from tagseg.io.tags.reading import Reading, Unsure
 from tagseg.io.tags.sheet import Columns
+from tagseg.io.tags.tables import headings
+from tagseg.io.tags.tables.cells import mark
+from tagseg.io.tags.tables.column import Column
+from tagseg.io.tags.tables.headings import heading, is_file_heading
 
 ROLES = ("file", "present", "split")
 """What `--columns` can say that a column is for, other than tags."""
@@ -118,7 +118,7 @@ def _named(path: Path, table: Sequence[Column], asked: Sequence[str]) -> tuple[d
 
 def _holds_codes(column: Column) -> bool:
     """Whether a lone column of numbers has a class's number in each cell, and is not itself a class."""
-    return column.tag_word in _GENERIC if column.is_marks else all(cell.isdigit() for cell in column.filled)
+    return column.tag_word in _GENERIC if column.is_marks else all((number(c) or 0) % 1 == 0 for c in column.filled)
 
 
 def _file_column(path: Path, table: Sequence[Column]) -> Column:
@@ -159,14 +159,15 @@ def _guess(path: Path, table: Sequence[Column], file: Column, rest: Sequence[Col
         choices = [wide]
     else:
         numbers = [column for column in rest if column.is_numbers and not (column.is_prose or column.is_marks)]
-        choices = [Choice([column], presence=presence) for column in words or numbers] + [wide] * len(marks)
+        lists = words or list(filter(_holds_codes, numbers))
+        choices = [Choice([column], presence=presence) for column in lists] + [wide] * len(marks)
         choices += [Choice(marks=numbers)] * (len(numbers) > 1 and not words)
     if not choices:
         raise NotATagTable(
             f"{path} has no column of tags among {_listed(table)}. "
             "Add one called `tags` or a column of 0 and 1 for each class, or name yours with --columns."
         )
-    if len(choices) > 1:
+    if len(choices) > 1 or (choices[0].marks and not marks):  # Counts and probabilities are read only if named.
         offers = [choice.offer() for choice in (choices if len(choices) < 7 else [*choices[:5], choices[-1]])]
         raise (Unsure if groups else MaybeATagTable)(f"{path} has several columns that could decide the tags.", offers)
     return choices[0]
@@ -190,7 +191,8 @@ def _headed(rest: Sequence[Column], marks: Sequence[Column]) -> dict[str, list[C
 
 def _tells_presence(column: Column) -> bool:
     if headings.OUTLINES.fullmatch(column.name):  # A row is listed for each class, and drawn only if that is there.
-        return 0 < len(column.filled) < len(column.cells)
+        runs = all(cell.replace(" ", "").isdigit() for cell in column.filled)
+        return runs and 0 < len(column.filled) < len(column.cells)
     worded = {*map(key, column.filled)} == {"present", "absent"}
     return bool(column.filled) and (worded or bool(headings.PRESENCE.fullmatch(column.name)))
 
@@ -211,8 +213,9 @@ def _certainty(path: Path, choice: Choice, presence: Column) -> int | None:
     """The value that stands for certainty in the column: 1 or 100, or None for outlines."""
     if headings.OUTLINES.fullmatch(presence.name):
         return None
-    values = [number(cell) if mark(cell) is None else 0 for cell in presence.filled]
-    most = max((math.inf if value is None else value for value in values), default=0)
+    # A stray cell that is no number is named with its line, when the rows are read.
+    values = [value for cell in presence.filled if (value := number(cell) if mark(cell) is None else 0) is not None]
+    most = max(values, default=0) if 2 * len(values) >= len(presence.filled) else math.inf
     percent = 10 < most <= 100
     if most <= 1 or (percent and not (choice.presence and presence.name == "score")):  # A score may be of anything.
         return 100 if percent else 1

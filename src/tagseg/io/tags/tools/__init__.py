@@ -1,0 +1,1 @@
+"""What annotation tools and photo services export, a module each."""
