@@ -19,13 +19,13 @@ def random_decoder(classes, *, background=True, detail=False):
     standardiser = Standardiser(mean=zeros, std=zeros + 1, middle_mean=zeros, projection=torch.randn(384, 160) / 40)
     presence = Presence(
         centre=torch.zeros(2, WIDTH),
-        ridge=torch.randn(2 * WIDTH, classes),
-        thing_ridge=torch.randn(WIDTH, classes) / 3,
-        slopes=torch.full((5,), 0.1),
+        ridge=torch.randn(4 * WIDTH, classes) / 3,
+        slopes=torch.full((4,), 0.1),
         intercepts=torch.tensor([1.0, -1, 0])[:classes],  # Rivals that tie would be parted by rounding.
         keep=torch.ones(classes),
         add=torch.zeros(classes),
         lift=torch.tensor(0.5),
+        strictness=torch.tensor(1.5),
         rivals=(torch.arange(classes)[:, None] + torch.arange(classes) == 1)[: classes * background],
     )
     judge = Judge(

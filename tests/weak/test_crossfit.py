@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from tagseg.weak.crossfit import RIDGE, duplicate_groups, halves, held_out_ridge
+from tagseg.weak.crossfit import RIDGE, duplicate_groups, folds, held_out_ridge, layout
 
 
 @pytest.fixture(autouse=True)
@@ -19,11 +19,18 @@ def test_held_out_ridge_equals_fitting_again_without_each_group():
         assert torch.allclose(found[group], wide[group] @ weights, atol=1e-4)
 
 
-def test_near_duplicates_stay_on_one_side_and_each_class_is_on_both():
-    x = torch.randn(20, 64)
+def test_near_duplicates_stay_in_one_fold_and_each_class_is_in_all():
+    x = torch.randn(24, 64)
     x[1] = x[0] + 0.01 * torch.randn(64)
-    groups, presence = duplicate_groups(x), torch.eye(2).repeat_interleave(10, 0)
+    groups, presence = duplicate_groups(x, torch.randn(24, 500)), torch.eye(2).repeat_interleave(12, 0)
     assert [group.tolist() for group in groups if len(group) > 1] == [[0, 1]]
-    side = halves(groups, presence)
-    assert side[0] == side[1]
-    assert presence[side].sum(0).tolist() == [5, 5]
+    fold = folds(groups, presence, 4)
+    assert fold[0] == fold[1]
+    assert [presence[fold == k].sum(0).tolist() for k in range(4)] == [[3, 3]] * 4
+
+
+def test_two_exposures_of_one_part_are_duplicates_however_unlike_they_look():
+    parts, lights = torch.randn(10, 40, 24, 24), 3 * torch.randn(20, 40, 1, 1)
+    shots = parts.repeat_interleave(2, 0) + lights + 0.5 * torch.randn(20, 40, 24, 24)
+    groups = duplicate_groups(shots.mean((2, 3)), torch.stack([layout(shot) for shot in shots]))
+    assert [group.tolist() for group in groups] == torch.arange(20).view(10, 2).tolist()

@@ -29,13 +29,14 @@ def _to_decoder_parts(weights: Arrays) -> None:
     zeros = {
         "standardiser.middle_mean": (0,),
         "standardiser.projection": (0, 0),
-        "presence.thing_ridge": (width, classes),
         "presence.lift": (),
         "judge.witnesses": (classes, width),
         "judge.examples": (1, width),
     }
     weights |= {name: np.zeros(shape, np.float32) for name, shape in zeros.items()}
-    weights["presence.slopes"] = np.pad(weights["presence.slopes"], (0, 1))
+    # Its ridge saw the photo as a whole, which is now the first half of a longer description, at another length.
+    weights["presence.ridge"] = np.pad(weights["presence.ridge"] * np.float32(2 / 10**0.5), ((0, 2 * width), (0, 0)))
+    weights["presence.strictness"] = np.array(1, np.float32)
     weights["presence.rivals"] = np.zeros((0, classes), bool)
     weights["judge.powers"] = np.array([0.7, 0.7, 0, 0.35], np.float32)
     weights["judge.radius"] = np.array(np.inf, np.float32)

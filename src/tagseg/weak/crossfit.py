@@ -7,8 +7,8 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-DUPLICATE = 0.9
-"""The cosine, between centred descriptions, from which two photos count as one."""
+SAME_LOOK, SAME_LAYOUT = 0.9, 0.5
+"""The cosines, between centred descriptions or between centred layouts, from which two photos count as one."""
 RIDGE = 10.0
 """Strong, since the tags may be noisy. On clean tags it costs next to nothing."""
 
@@ -18,12 +18,19 @@ def unit(descriptions: Tensor) -> Tensor:
     return F.normalize(descriptions - descriptions.mean(0), dim=1)
 
 
-def duplicate_groups(descriptions: Tensor) -> list[Tensor]:
+def layout(maps: Tensor) -> Tensor:
+    """Where (channels, rows, columns) features stand out from their surroundings, which no exposure changes."""
+    cells = F.adaptive_avg_pool2d(maps[:32], 12)
+    return (cells - F.avg_pool2d(cells, 3, 1, 1, count_include_pad=False)).flatten()
+
+
+def duplicate_groups(descriptions: Tensor, layouts: Tensor) -> list[Tensor]:
     """The photos, grouped with their near-duplicates. The bar rises while chains of them join much of a set."""
-    similarity = (x := unit(descriptions)) @ x.T
-    for bar in (DUPLICATE, 0.95, 0.98, 0.995):
-        _, group = connected_components(csr_matrix((similarity > bar).numpy()), directed=False)
-        if np.bincount(group).max() <= max(len(x) // 10, 8):
+    units = (unit(descriptions), SAME_LOOK), (unit(layouts), SAME_LAYOUT)
+    distances = torch.minimum(*((1 - x @ x.T) / (1 - same) for x, same in units))
+    for bar in (1, 0.5, 0.2, 0.05):
+        _, group = connected_components(csr_matrix((distances < bar).numpy()), directed=False)
+        if np.bincount(group).max() <= max(len(distances) // 10, 8):
             break
     return list(torch.from_numpy(np.argsort(group, kind="stable")).split(np.bincount(group).tolist()))
 
@@ -47,12 +54,13 @@ def ridge_weights(x: Tensor, targets: Tensor) -> Tensor:
     return torch.linalg.solve(x.T @ x + RIDGE * torch.eye(x.shape[1]), x.T @ targets)
 
 
-def halves(groups: list[Tensor], presence: Tensor) -> Tensor:
-    """(photos,) bools that split each class's photos about evenly, and no group."""
-    counts, side = presence.sum(0), torch.zeros(len(presence), dtype=torch.bool)
-    lead, size_lead = torch.zeros_like(counts), 0
+def folds(groups: list[Tensor], presence: Tensor, count: int) -> Tensor:
+    """(photos,) numbers below `count` that split each class's photos about evenly, and no group."""
+    totals, fold = presence.sum(0).clamp(min=1), torch.zeros(len(presence), dtype=torch.long)
+    held, sizes = torch.zeros(count, len(totals)), torch.zeros(count)
     for group in sorted(groups, key=len, reverse=True):
         own = presence[group].sum(0)
-        sign = -1 if float((lead * own / counts.clamp(min=1)).sum()) + 1e-6 * size_lead > 0 else 1
-        lead, size_lead, side[group] = lead + sign * own, size_lead + sign * len(group), sign > 0
-    return side
+        fold[group] = emptiest = (held @ (own / totals) + 1e-6 * sizes).argmin()
+        held[emptiest] += own
+        sizes[emptiest] += len(group)
+    return fold

@@ -1,6 +1,7 @@
 """From label probabilities to a `Prediction`: the tag constraint, the mask, and what is said about it."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 
 import numpy as np
 import torch
@@ -61,7 +62,7 @@ def mask_quality(scores: Mapping[str, float], class_quality: Mapping[str, float]
     each = class_quality if tags is None else {**held_quality(scores, class_quality), **class_quality}
     if each:
         return float(np.mean(list(each.values())))
-    return 0.0 if tags is not None and (tags > 0).any() else 1 - max(scores.values())
+    return 0.0 if tags is not None and (tags > 0).any() else prod(1 - score for score in scores.values())
 
 
 def to_prediction(

@@ -12,6 +12,7 @@ from tagseg.methods.fused.tensors import Tensors
 from tagseg.parallel.threads import in_threads
 from tagseg.types import Arrays
 from tagseg.weak.affinity import Affinity
+from tagseg.weak.crossfit import duplicate_groups, layout
 from tagseg.weak.farness import principal_axes
 from tagseg.weak.saliency import attention_map
 
@@ -67,9 +68,11 @@ class Bank:
         self.width = len(self.standardiser.mean) + MIDDLE_WIDTH
         self._values = torch.empty(capacity, self.width, dtype=torch.int8)
         self.grids: list[tuple[int, int]] = []
-        starts, pooled, attention = [0], [], []
+        starts, pooled, layouts, attention = [0], [], [], []
         for features in chain(first, photos):
-            x = self.standardiser(patch_features(features), middle_features(features)).flatten(0, 1)
+            x = self.standardiser(patch_features(features), middle_features(features))
+            layouts.append(layout(x[..., self.middle].permute(2, 0, 1)))
+            x = x.flatten(0, 1)
             pooled.append(pool(x))
             self._values[starts[-1] : starts[-1] + len(x)] = x.div_(STEP).round_().clamp_(-127, 127)
             starts.append(starts[-1] + len(x))
@@ -78,6 +81,9 @@ class Bank:
         self.starts = torch.tensor(starts)
         self.pooled = torch.stack(pooled)
         """(photos, 2 width), see `pool`."""
+        self.centre = self.pooled.mean(0).view(2, -1)
+        self.groups = duplicate_groups(self.pooled, torch.stack(layouts))
+        """Of near-duplicates."""
 
         def salient(index: int) -> Tensor:
             affinity = self.affinity(index)

@@ -27,7 +27,7 @@ OUTLINE_SHARES = torch.tensor([0.0, 0.3, 0.6, 0.9])
 
 def calibrate_consensus(features: Features, consensus: Consensus, posterior: Tensor) -> Consensus:
     """A class that no true mask shows keeps what the tags chose."""
-    shown = (posterior > 0.5) & torch.tensor([index in features.masks for index in range(len(posterior))])[:, None]
+    shown = (posterior > 0.5) & features.masked[:, None]
     chosen = (shown & (shown.cumsum(0) <= MASKS_A_CLASS)).any(1).nonzero()[:, 0].tolist()
     if not chosen or len(features.masks) == len(posterior):
         return consensus

@@ -39,11 +39,10 @@ class Decoder(nn.Module):
         def part(name: str) -> dict[str, Tensor]:
             return {key.split(".", 1)[1]: torch.tensor(x) for key, x in weights.items() if key.startswith(f"{name}.")}
 
-        (hidden, width), labels = weights["head.0.weight"].shape, len(weights["head.2.bias"])
+        head = Head.of(*(part("head")[name] for name in ("0.weight", "0.bias", "2.weight", "2.bias")))
         with torch.device("meta"):
-            head = Head(width, hidden, labels)
+            labels = len(weights["head.2.bias"])
             painter = Detail(len(weights["painter.small"])) if "painter.small" in weights else Painter(labels)
-        head.load_state_dict(part("head"), assign=True)
         painter.load_state_dict(part("painter"), assign=True)
         decoder = cls(
             Standardiser(**part("standardiser")), head, Presence(**part("presence")), painter, Judge(**part("judge"))
@@ -58,5 +57,4 @@ class Decoder(nn.Module):
 
     def draw(self, logits: Tensor, presence: Tensor, guide: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Probabilities (live, 8 rows, 8 columns) and the live labels, from pixels at 8 and the painter's a patch."""
-        coarse = self.presence.show(logits, presence).softmax(2).permute(2, 0, 1)
-        return self.painter(self.presence.name_things(coarse), guide, pixels)
+        return self.painter(self.presence.coarse(logits, presence), guide, pixels)

@@ -20,7 +20,7 @@ from tagseg.methods.fused.names import NOTHING, NameMatches, read_names
 from tagseg.methods.fused.scale import load_bank
 from tagseg.methods.fused.settings import FusedSettings
 from tagseg.types import Array
-from tagseg.weak.crossfit import duplicate_groups, held_out_ridge, unit
+from tagseg.weak.crossfit import held_out_ridge, unit
 
 MOST_PATCHES = 2_400_000
 """In the bank: 1.3 GB."""
@@ -42,22 +42,20 @@ class Features:
     names: NameMatches | None
     outlined: frozenset[int]
     """The photos that SAM has encoded."""
-    groups: list[Tensor]
-    """Of near-duplicates."""
 
     def scene(self, index: int) -> Scene:
         return self.job.scene(int(self.rows[index]))
 
     @property
-    def views(self) -> Tensor:
-        """(photos, 2 width) the photos' pooled features, as regression takes them."""
-        return torch.cat([unit(part) for part in self.bank.pooled.chunk(2, 1)], 1)
+    def masked(self) -> Tensor:
+        """(photos,) bools: it has a true mask."""
+        return torch.tensor([index in self.masks for index in range(len(self.rows))])
 
     @cached_property
     def tag_scores(self) -> Tensor:
         """(photos, classes, kinds) evidence for each tag, by scorers that never saw that photo's tags."""
-        x = torch.cat([self.views, unit(self.names.wholes)], 1) if self.names else self.views
-        ridge = held_out_ridge(x, (self.tags > 0).float(), self.groups)
+        views = *self.bank.pooled.chunk(2, 1), *([self.names.wholes] if self.names else [])
+        ridge = held_out_ridge(torch.cat(list(map(unit, views)), 1), (self.tags > 0).float(), self.bank.groups)
         ridge = (ridge / (ridge.std(0, correction=0) + 1e-6))[..., None]
         return torch.cat([ridge, self.names.scores], 2) if self.names else ridge
 
@@ -88,4 +86,4 @@ def read_features(job: Job, settings: FusedSettings, encoder: Dino) -> Features:
     bank = load_bank(job, encoder, rows, "Encoding photos")
     release()
     masks = {index: job.masks[row] for index, row in enumerate(rows.tolist()) if row in job.masks}
-    return Features(job, rows, tags, masks, encoder, bank, names, frozenset(outlined), duplicate_groups(bank.pooled))
+    return Features(job, rows, tags, masks, encoder, bank, names, frozenset(outlined))

@@ -24,10 +24,11 @@ from tagseg.methods.fused.quality import Judge
 from tagseg.methods.fused.scale import choose_zoom
 from tagseg.methods.fused.segmenter import FusedSegmenter
 from tagseg.methods.fused.settings import FusedSettings
-from tagseg.methods.fused.students import LabelledPhotos, cross_fit, learn_head, learn_painter
+from tagseg.methods.fused.students import LabelledPhotos, cross_fit, learn_painter, reliability
+from tagseg.methods.fused.truth import overlaps
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
-from tagseg.weak.crossfit import halves
+from tagseg.weak.crossfit import folds
 from tagseg.weak.label_noise import NoiseFit, fit_noise
 
 EPOCHS = 10
@@ -84,34 +85,29 @@ def learn(
     """Every step that true masks have a say in. The photos that are `held_out` get no label."""
     consensus = find_consensus(features, cues.with_masks(features, noise.posterior), noise)
     consensus, steps = calibrate_consensus(features, consensus, noise.posterior), head_steps(features, settings)
-    labels = pseudo_labels(Teacher(features, consensus, noise.posterior), held_out)
-    for later in range(1, max(settings.rounds, 2)):
-        crossed = cross_fit(LabelledPhotos(features, labels, noise.posterior), hidden=settings.hidden, steps=steps // 4)
+    head = None
+    for left in reversed(range(settings.rounds)):
+        labels = pseudo_labels(Teacher(features, consensus, noise.posterior, head), held_out)
+        if not left:
+            release()
+        examples = LabelledPhotos(features, labels, noise.posterior)
+        crossed = cross_fit(examples, hidden=settings.hidden, steps=steps // 3 if left else steps)
         noise = weigh_tags(features, torch.cat([features.tag_scores, crossed.peaks[..., :2]], 2), settings, noise)
-        if later < settings.rounds:
-            labels = pseudo_labels(Teacher(features, consensus, noise.posterior, crossed.heads), held_out)
-    release()
-    examples = LabelledPhotos(features, labels, noise.posterior)
-    head = learn_head(examples, hidden=settings.hidden, steps=steps)
-    presence, odds = Presence.fit(features, noise, crossed.peaks, crossed.things)
-    decoder = Decoder(
-        features.bank.standardiser,
-        head,
-        presence,
-        learn_painter(examples, head, steps=settings.steps // 6),
-        Judge.fit(features, consensus, crossed.reliability),
-    )
+        head = crossed.head
+    examples = replace(examples, posterior=noise.posterior)
+    presence, odds = Presence.fit(features, noise, crossed.peaks, crossed.descriptions)
+    painter = learn_painter(examples, crossed, presence, steps=settings.steps // 6)
+    judge = Judge.fit(features, consensus, reliability(examples, crossed, presence, odds))
+    decoder = Decoder(features.bank.standardiser, crossed.head, presence, painter, judge)
     return Learned(consensus, examples, decoder, odds)
 
 
 def measure(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSettings) -> dict[str, tuple[float, int]]:
     """Each class's IoU, and the masks behind it: a shorter fit learns without half of them, and predicts those."""
-    job = features.job
-    masked = torch.tensor([index in features.masks for index in range(len(features.rows))])
-    side = halves(
-        [group for group in features.groups if masked[group].any()], (features.tags > 0) * masked[:, None] * 1.0
-    )
-    held_out = (side & masked).nonzero()[:MOST_HELD_OUT, 0].tolist()
+    job, masked = features.job, features.masked
+    groups = [group for group in features.bank.groups if masked[group].any()]
+    fold = folds(groups, ((features.tags > 0) & masked[:, None]).float(), 2)
+    held_out = (masked & (fold == 0)).nonzero()[:MOST_HELD_OUT, 0].tolist()
     if len(features.masks) < LEAST_MASKS or not 0 < len(held_out) < len(features.masks):
         return {}
     rest = replace(features, masks={index: mask for index, mask in features.masks.items() if index not in held_out})
@@ -120,15 +116,12 @@ def measure(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSett
 
     def count(index: int) -> Tensor:
         scene = Scene(features.scene(index).source, cache=job.cache, runtime=job.runtime)
-        said, true = (
-            torch.tensor(x.astype("int32")) for x in (segmenter.infer([scene])[0].mask, features.masks[index]())
-        )
-        said, true = said[true >= 0], true[true >= 0]
-        return torch.stack([torch.bincount(x, minlength=len(job.labels)) for x in (true[said == true], said, true)])
+        masks = segmenter.infer([scene])[0].mask, features.masks[index]()
+        said, true = (torch.tensor(mask.astype("int32")) for mask in masks)
+        return overlaps(said, true.where(said < len(job.labels), -1), len(job.labels))
 
-    counts = torch.stack(list(track(in_threads(count, held_out), "Measuring", len(held_out))))[
-        ..., int(job.background) :
-    ]
+    counts = torch.stack(list(track(in_threads(count, held_out), "Measuring", len(held_out))))
+    counts = counts[..., int(job.background) :]
     (hits, said, true), masks = counts.sum(0), (counts[:, 2] > 0).sum(0).tolist()
     ious = (hits / (said + true - hits).clamp(min=1)).tolist()
     return {name: (iou, count) for name, iou, count in zip(job.dataset.classes, ious, masks, strict=True) if count}

@@ -12,6 +12,7 @@ from tagseg.methods.fused.bank import Bank
 
 LABELS_A_PATCH = 3
 BATCH = 2048
+FOLDS = 4
 DROPOUT = 0.3
 BALANCE = 0.3
 """A label is drawn in proportion to its area to the power 1 − this."""
@@ -39,10 +40,43 @@ class Head(nn.Sequential):
     def __init__(self, width: int, hidden: int, labels: int) -> None:
         super().__init__(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, labels))
 
+    @classmethod
+    def of(cls, inner: Tensor, inner_bias: Tensor, outer: Tensor, bias: Tensor) -> "Head":
+        """With these (hidden, width), (hidden,), (labels, hidden) and (labels,) weights."""
+        with torch.device("meta"):
+            head = cls(inner.shape[1], *outer.shape[::-1])
+        weights = (x.detach().contiguous() for x in (inner, inner_bias, outer, bias))
+        head.load_state_dict(dict(zip(head.state_dict(), weights, strict=True)), assign=True)
+        return head.requires_grad_(False)
+
     def logits(self, patches: Tensor) -> Tensor:
         """(patches, labels) float32, computed in the precision of `patches`."""
         with torch.no_grad(), torch.autocast("cpu", enabled=patches.dtype == torch.bfloat16):
             return self(patches).float()
+
+
+class Committee(nn.Module):
+    """`FOLDS` narrow heads that learn side by side, each without one fold of the photos, for the cost of a wide one."""
+
+    def __init__(self, width: int, hidden: int, labels: int) -> None:
+        super().__init__()
+        each = hidden // FOLDS
+        self.inner = nn.Linear(width, FOLDS * each)
+        self.outer = nn.Parameter((2 * torch.rand(FOLDS, labels, each) - 1) / hidden**0.5)
+        self.bias = nn.Parameter(torch.zeros(FOLDS, 1, labels))
+
+    def forward(self, patches: Tensor) -> Tensor:
+        """(`FOLDS`, patches, labels) logits."""
+        return F.gelu(self.inner(patches)).unflatten(1, (FOLDS, -1)).transpose(0, 1) @ self.outer.mT + self.bias
+
+    def members(self) -> list[Head]:
+        inner = self.inner.weight.chunk(FOLDS), self.inner.bias.chunk(FOLDS)
+        return list(map(Head.of, *inner, self.outer, self.bias[:, 0]))
+
+    def mean(self) -> Head:
+        """The head whose logits are the mean of the members'."""
+        outer = self.outer.transpose(0, 1).flatten(1) / FOLDS
+        return Head.of(self.inner.weight, self.inner.bias, outer, self.bias.mean((0, 1)))
 
 
 def peak_scores(logits: Tensor, classes: int) -> Tensor:
@@ -52,22 +86,30 @@ def peak_scores(logits: Tensor, classes: int) -> Tensor:
     return (means / (1 - means)).log()
 
 
-def fit_head(
+def patch_targets(targets: Sequence[PseudoLabel], labels: int) -> tuple[Tensor, Tensor]:
+    """The (patches, 3) labels and shares of all the photos.
+
+    A thin thing fills no patch. Its shares are raised until the patches that it runs through are its own.
+    """
+    names, shares = torch.cat([t.labels for t in targets]).long(), torch.cat([t.shares for t in targets]).float()
+    covered, filled = (torch.bincount(names.flatten(), x.flatten(), labels) + 1e-6 for x in (shares, shares**2))
+    return names, F.normalize(shares * (covered / filled)[names] ** 2, 1, dim=1) * shares.sum(1, keepdim=True)
+
+
+def fit_committee(
     bank: Bank,
     targets: Sequence[PseudoLabel],
     weights: Tensor,
     posterior: Tensor,
+    folds: Tensor,
     *,
     labels: int,
     hidden: int,
     steps: int,
-) -> Head:
+) -> Committee:
     """Learn from the photos in proportion to their (photos,) `weights`. `posterior` is (photos, classes) presence."""
-    names, shares = torch.cat([t.labels for t in targets]).long(), torch.cat([t.shares for t in targets]).float()
+    names, shares = patch_targets(targets, labels)
     photo = torch.repeat_interleave(bank.starts.diff())
-    # A thin thing fills no patch. Its shares are raised until the patches that it runs through are its own.
-    covered, filled = (torch.bincount(names.flatten(), x.flatten(), labels) + 1e-6 for x in (shares, shares**2))
-    shares = F.normalize(shares * (covered / filled)[names] ** 2, 1, dim=1) * shares.sum(1, keepdim=True)
     chances = shares * weights[photo, None]
     areas = torch.bincount(names.flatten(), chances.flatten(), labels)
     chances = (chances * (areas + 1e-3)[names] ** -BALANCE).sum(1).double().add(1e-30).cumsum(0)
@@ -75,7 +117,7 @@ def fit_head(
     # Nothing is excused in a photo with no class: whatever it shows is the background.
     offsets = posterior.log().clamp(min=-ABSENCE) * posterior.amax(1, keepdim=True)
     offsets = F.pad(offsets, (labels - posterior.shape[1], 0))
-    head = Head(bank.width, hidden, labels)
+    committee, taught = Committee(bank.width, hidden, labels), folds != torch.arange(FOLDS)[:, None]
     # One large mask, read from a random row, costs far less than drawing a new one for each step.
     keep = ((torch.rand(2 * BATCH, bank.width) > DROPOUT) / (1 - DROPOUT)).to(bank.photo(0).dtype)
     done = 0
@@ -84,12 +126,12 @@ def fit_head(
         nonlocal done
         draws = (torch.arange(BATCH) + torch.rand(BATCH, dtype=torch.double)) / BATCH * chances[-1]
         patches, start = torch.searchsorted(chances, draws).clamp(max=len(chances) - 1), torch.randint(BATCH, ())
-        logits = head(bank.take(patches).mul_(keep[start : start + BATCH])).float() + offsets[photo[patches]]
-        chosen = logits.log_softmax(1).gather(1, names[patches])
+        logits = committee(bank.take(patches).mul_(keep[start : start + BATCH])).float() + offsets[photo[patches]]
+        chosen = logits.log_softmax(2).gather(2, names[patches].expand(FOLDS, -1, -1))
         # Plain cross-entropy at first: the robust loss would never pick up a rare class that starts out unlikely.
         done += 1
         power = ROBUSTNESS * min(4 * done / steps, 1)
-        return -(shares[patches] * (power * chosen).expm1()).sum(1).mean() / power
+        return -((shares[patches] * (power * chosen).expm1()).sum(2) * taught[:, photo[patches]]).mean() / power
 
-    train(head, loss, runtime=bank.runtime, steps=steps, what="Learning masks")
-    return head.requires_grad_(False)
+    train(committee, loss, runtime=bank.runtime, steps=steps, what="Learning masks")
+    return committee

@@ -1,6 +1,6 @@
 """Pseudo-labels: a model-made mask for each photo, from the cues, SAM's outlines and the photo's colours."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import torch
@@ -41,7 +41,7 @@ class Teacher:
     features: Features
     consensus: Consensus
     posterior: Tensor
-    heads: Sequence[Head] = ()
+    head: Head | None = None
     """From the round before."""
 
     def classes(self, index: int) -> Tensor:
@@ -54,9 +54,9 @@ class Teacher:
         bank, posterior = self.features.bank, self.posterior[index]
         strength = self.consensus.strength(bank, index, classes) * posterior[classes].sqrt()
         evidence = strength - self.consensus.level + 0.5
-        if self.heads:
-            logits = torch.stack([head.logits(bank.photo(index)) for head in self.heads])
-            learned = constrain(logits, posterior).softmax(2).mean(0)[:, classes + self.features.job.background]
+        if self.head:
+            learned = constrain(self.head.logits(bank.photo(index)), posterior).softmax(1)
+            learned = learned[:, classes + self.features.job.background]
             evidence = learned.lerp(evidence, CUE_SHARE)
         return bank.maps(index, evidence)
 

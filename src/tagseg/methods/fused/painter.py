@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tagseg.backbones.runtime import Runtime
+from tagseg.backbones.scene import Scene
 from tagseg.learning.trainer import train
 from tagseg.ops.pamr import SCALE, pamr
 
@@ -23,6 +24,11 @@ BATCH = 12
 def live_labels(peaks: Tensor) -> Tensor:
     """From each label's highest probability. There is always one."""
     return (peaks >= peaks.max().clamp(max=LIVE)).nonzero()[:, 0]
+
+
+def pictures(scene: Scene, grid: Sequence[int], pixels_a_patch: int) -> list[Tensor]:
+    """The photo as a painter takes it: PAMR's guide, and its own pixels."""
+    return [torch.from_numpy(scene.pixels(grid[1] * side, grid[0] * side)) for side in (SCALE, pixels_a_patch)]
 
 
 class Crops(NamedTuple):

@@ -18,79 +18,88 @@ BACKDROP = 0.8
 """A patch that is less likely the background is part of a thing."""
 SWEEPS = 24
 """How many patches a name travels along a thing."""
-LIFT, LEAD = 8.0, 3.0
+LIFT, LEAD = 8.0, 2.0
 """A class that is there is raised, by at most the first, until its best patch has log-odds of the second."""
-THING_GAIN = 3.0
-"""The length of `thing_features`. They show little but the class, so the ridge need not hold them back as much."""
+STRICTNESS = 3.0
+"""The power of a class's presence in the tag constraint. The head has learned to excuse a class that is absent."""
+GAIN = 10**0.5
+"""The length of each part of a `description`. Repaired tags need a weaker ridge than those that were given."""
+RIDGE_SPAN = 4.0
+"""The log-odds that lie between a regression's 0 and 1, before calibration."""
 
 
-def thing_features(patches: Tensor, logits: Tensor, classes: int) -> Tensor:
-    """(width,) the mean of the (patches, width) features that the head gives to any class. It fades with them."""
-    weights = logits.softmax(1)[:, -classes:].sum(1) ** 2
-    return THING_GAIN * F.normalize(weights @ patches, dim=0) * weights.sum() / (weights.sum() + 1)
+def description(patches: Tensor, logits: Tensor, centre: Tensor, classes: int) -> Tensor:
+    """(4 width,) what tells a photo's classes, from its (patches, width) features and (patches, labels) logits.
+
+    First the photo as a whole, less the (2, width) `centre`. Then what the head gives to any class: once as it fades
+    with the head's belief, and once however faint it is.
+    """
+    found = logits.softmax(1)[:, -classes:].sum(1)
+    whole = F.normalize(pool(patches).view(2, -1) - centre, dim=1) / 2
+    sure, faint = F.normalize(torch.stack([found**2, found]) @ patches, dim=1)
+    return GAIN * torch.cat([whole.flatten(), sure * (found @ found) / (found @ found + 1), faint])
 
 
 class Presence(Tensors):
     centre: Tensor
     ridge: Tensor
-    thing_ridge: Tensor
     slopes: Tensor
     intercepts: Tensor
     keep: Tensor
     add: Tensor
     lift: Tensor
-    """See `show`."""
+    strictness: Tensor
     rivals: Tensor
     """(classes, classes) bools, or empty if there are none: names that a thing has one of, as with class folders."""
 
     @classmethod
-    def fit(cls, features: Features, noise: NoiseFit, peaks: Tensor, things: Tensor) -> tuple["Presence", Tensor]:
-        """`peaks` are each photo's `peak_scores` and `things` its `thing_features`, by a head that did not see it.
+    def fit(cls, features: Features, noise: NoiseFit, peaks: Tensor, descriptions: Tensor) -> tuple["Presence", Tensor]:
+        """From each photo's `peak_scores` and `description`, by a head that did not see it.
 
-        Also gives the (photos, classes) log-odds that follow from those.
+        Also gives the (photos, classes) log-odds that the photos would have as new ones.
         """
-        views, posterior = features.views, noise.posterior
-        held_out = [held_out_ridge(x, posterior, features.groups) - posterior.mean(0) for x in (views, things)]
-        scores = torch.cat([peaks, torch.stack(held_out, 2)], 2)
+        posterior, mean = noise.posterior, descriptions.mean(0)
+        held_out = held_out_ridge(descriptions - mean, posterior, features.bank.groups) - posterior.mean(0)
+        scores = torch.cat([peaks, RIDGE_SPAN * held_out[..., None]], 2)
         slopes, intercepts = calibrate(scores, posterior)
-        thing_ridge = ridge_weights(things - things.mean(0), posterior)
+        ridge = RIDGE_SPAN * ridge_weights(descriptions - mean, posterior)
         present = (posterior > 0.5).float()
         counts = present.sum(0)
         rivals = (present.T @ present == 0) & (counts[:, None] * counts >= EXPECTED_TOGETHER * present.any(1).sum())
         if present.sum(1).max() == 1:
             rivals = ~torch.eye(len(counts), dtype=torch.bool)
         presence = cls(
-            centre=features.bank.pooled.mean(0).view(2, -1),
-            ridge=ridge_weights(views, posterior),
-            thing_ridge=thing_ridge,
+            centre=features.bank.centre,
+            ridge=ridge,
             slopes=slopes,
-            intercepts=intercepts - slopes[-1] * things.mean(0) @ thing_ridge,
+            intercepts=intercepts - slopes[-1] * mean @ ridge,
             keep=noise.keep,
             add=noise.add,
             lift=torch.tensor(LIFT),
+            strictness=torch.tensor(STRICTNESS),
             rivals=rivals if rivals.any() and features.job.background else rivals[:0],
         )
         return presence, scores @ slopes + intercepts
 
     def forward(self, patches: Tensor, logits: Tensor) -> Tensor:
         """(classes,) log-odds, from standardised (patches, width) features and the head's (patches, labels) logits."""
-        ridge = F.normalize(pool(patches).view(2, -1) - self.centre, dim=1).flatten() @ self.ridge
-        thing = thing_features(patches, logits, len(self.keep)) @ self.thing_ridge
-        return (
-            torch.cat([peak_scores(logits, len(self.keep)), ridge[:, None], thing[:, None]], 1) @ self.slopes
-            + self.intercepts
-        )
+        ridge = description(patches, logits, self.centre, len(self.keep)) @ self.ridge
+        return torch.cat([peak_scores(logits, len(self.keep)), ridge[:, None]], 1) @ self.slopes + self.intercepts
+
+    def coarse(self, logits: Tensor, presence: Tensor) -> Tensor:
+        """(labels, rows, columns) probabilities, from (rows, columns, labels) logits and (classes,) presence."""
+        return self.name_things(self.show(logits, presence).softmax(2).permute(2, 0, 1))
 
     def show(self, logits: Tensor, presence: Tensor) -> Tensor:
         """(rows, columns, labels) logits, constrained by (classes,) probabilities of presence.
 
         The head puts a faint or unusual example's patches in the right order, but all too low. So a class that is
-        about as likely there as not is raised until it shows.
+        more likely there than not is raised until it shows.
         """
-        logits = constrain(logits, presence)
+        logits = constrain(logits, presence**self.strictness)
         peaks = logits.softmax(2).flatten(0, 1).amax(0)[-len(presence) :].clamp(1e-6, 1 - 1e-6)
         short = (LEAD - (peaks / (1 - peaks)).log()).relu().minimum(self.lift)
-        return logits + F.pad(short * (4 * presence - 1).clamp(0.0, 1.0), (logits.shape[2] - len(presence), 0))
+        return logits + F.pad(short * (4 * presence - 2).clamp(0.0, 1.0), (logits.shape[2] - len(presence), 0))
 
     def name_things(self, coarse: Tensor) -> Tensor:
         """In each connected thing of (labels, rows, columns) probabilities, the strongest class takes its rivals."""

@@ -37,7 +37,7 @@ class Judge(Tensors):
         cues, means = consensus.cues, features.bank.pooled[:, : features.bank.width]
         texture, far = (cues.classifiers[name].weight for name in ("texture", "far"))
         distances = torch.cdist(means, means[:EXAMPLES])
-        for group in features.groups:
+        for group in features.bank.groups:
             distances[group[:, None], group[group < EXAMPLES]] = UNLIMITED
         powers = torch.tensor(POWERS)
         powers[0] += (CALIBRATED_POWER - POWERS[0]) * len(features.masks) / len(means)

@@ -12,7 +12,7 @@ from tagseg.learning.sampling import balanced_rows
 from tagseg.methods.base import Job
 from tagseg.methods.fused.bank import Bank
 from tagseg.types import Array
-from tagseg.weak.crossfit import duplicate_groups, halves
+from tagseg.weak.crossfit import folds
 from tagseg.weak.farness import oddness
 from tagseg.weak.mil import bag_logits, contrast_start, fit_mil, rare_first
 
@@ -53,7 +53,7 @@ def _predictability(job: Job, encoder: Dino, rows: Array) -> float:
     if not testable.any():
         return 1.0
     bank = load_bank(job, encoder, rows, f"Trying zoom {encoder.zoom}")
-    side = halves(duplicate_groups(bank.pooled), given)
+    side = folds(bank.groups, given, 2) == 0
     odd = torch.stack([_odd_patches(bank.photo(index).float()) for index in range(len(bank))])
     taught = torch.stack([side, ~side], 1)
     classifiers = fit_mil(

@@ -9,8 +9,8 @@ from torch import nn
 from tagseg.backbones.dino import Dino, middle_features, patch_features
 from tagseg.backbones.scene import Scene, encode
 from tagseg.methods.fused.decoder import Decoder
+from tagseg.methods.fused.painter import pictures
 from tagseg.methods.fused.portable import PortableFused
-from tagseg.ops.pamr import SCALE
 from tagseg.types import Arrays, Prediction
 from tagseg.weak.label_noise import weigh_tags
 from tagseg.weak.prediction import to_prediction
@@ -37,11 +37,7 @@ class FusedSegmenter:
             presence = weigh_tags(reading.odds, tags, decoder.presence.keep, decoder.presence.add)
         else:
             presence = reading.odds.sigmoid()
-        rows, columns, _ = reading.logits.shape
-        guide, pixels = (
-            torch.from_numpy(scene.pixels(columns * side, rows * side)).to(device)
-            for side in (SCALE, decoder.painter.pixels_a_patch)
-        )
+        guide, pixels = (x.to(device) for x in pictures(scene, reading.logits.shape, decoder.painter.pixels_a_patch))
         probabilities, live = decoder.draw(reading.logits, presence, guide, pixels)
         familiarity = float(decoder.judge.familiarity(reading.patches))
         said = to_prediction(

@@ -1,4 +1,4 @@
-"""A user's mask at the sizes that a fit works in."""
+"""A user's mask at the sizes that a fit works in, and how another overlaps it."""
 
 import torch
 import torch.nn.functional as F
@@ -20,3 +20,9 @@ def pixel_labels(mask: Array, grid: tuple[int, int]) -> Tensor:
 def label_shares(pixels: Tensor, labels: Tensor) -> Tensor:
     """(patches, labels) the share of each patch that these labels cover in `pixel_labels`."""
     return F.avg_pool2d((pixels == labels[:, None, None]).float(), SCALE).flatten(1).T
+
+
+def overlaps(said: Tensor, true: Tensor, labels: int) -> Tensor:
+    """(3, labels) how many places are rightly given each label, are given it, and have it. −1 in `true` is ignored."""
+    said, true = said[true >= 0].int(), true[true >= 0].int()
+    return torch.stack([torch.bincount(x, minlength=labels) for x in (true[said == true], said, true)])
