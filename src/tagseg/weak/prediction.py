@@ -57,12 +57,13 @@ def held_quality(scores: Mapping[str, float], class_quality: Mapping[str, float]
 def mask_quality(scores: Mapping[str, float], class_quality: Mapping[str, float], tags: Array | None) -> float:
     """The mean estimated IoU of the classes in a mask and, if the photo's tags are known, of those that it holds.
 
-    An empty mask is as good as the photo is likely to hold nothing, but 0 on a photo with a tag, even a doubted one.
+    An empty mask is rated by how likely the photo is to hold nothing, squared, since what new photos hold is often
+    unlike all that was learned. It is 0 on a photo with a tag, even a doubted one.
     """
     each = class_quality if tags is None else {**held_quality(scores, class_quality), **class_quality}
     if each:
         return float(np.mean(list(each.values())))
-    return 0.0 if tags is not None and (tags > 0).any() else prod(1 - score for score in scores.values())
+    return 0.0 if tags is not None and (tags > 0).any() else prod(1 - score for score in scores.values()) ** 2
 
 
 def to_prediction(

@@ -13,6 +13,7 @@ from tagseg.methods.fused.self_training import class_means
 from tagseg.methods.fused.truth import label_shares, pixel_labels
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
+from tagseg.weak.crossfit import folds
 from tagseg.weak.extent import THRESHOLDS, above, best_threshold, separation
 
 MASKS_A_CLASS = 20
@@ -22,6 +23,9 @@ LEAST_WEIGHT = 0.02
 """What a cue starts from if the tags have ruled it out."""
 DOUBT = 1.0
 """The masks that the tags' own choice is worth."""
+INERTIA = 5.0
+"""What the squared distance from the tags' own threshold costs in IoU, over the number of masks."""
+FOLDS = 5
 OUTLINE_SHARES = torch.tensor([0.0, 0.3, 0.6, 0.9])
 
 
@@ -35,22 +39,29 @@ def calibrate_consensus(features: Features, consensus: Consensus, posterior: Ten
     own = own_classes(shown, chosen)
     truths = {index: pixel_labels(features.masks[index](), bank.grids[index]) for index in chosen}
     trust = count / (count + DOUBT)
+    # The masks' own cue would seem perfect on the masks that it was fitted to.
+    fold = folds(list(torch.arange(len(chosen))[:, None]), shown[chosen].float(), FOLDS)
+    unseen = {}
+    for number in fold.unique():
+        photos = torch.tensor(chosen)[fold == number].tolist()
+        unseen |= dict.fromkeys(photos, consensus.cues.with_masks(features, posterior, photos))
 
     def cue_ious(index: int) -> Tensor:
         """(own classes, cues, thresholds)."""
         shares = label_shares(truths[index], own[index] + first)
         known = 1 - label_shares(truths[index], torch.tensor([-1]))[:, 0]
-        maps = consensus.cues.maps(bank.photo(index), own[index]).permute(2, 0, 1)
+        maps = unseen[index].maps(bank.photo(index), own[index]).permute(2, 0, 1)
         return torch.stack(
             [torch.stack([_ious(m, true, known) for m in ms]) for ms, true in zip(maps, shares.T, strict=True)]
         )
 
     fits = class_means(in_threads(cue_ious, chosen), own, len(count)).amax(2).T
     weights = ((consensus.weights + LEAST_WEIGHT).log() + trust * fits / TEMPERATURE).softmax(0)
-    teacher = Teacher(features, replace(consensus, weights=weights.where(count > 0, consensus.weights)), posterior)
+    consensus = replace(consensus, weights=weights.where(count > 0, consensus.weights))
 
     def mask_ious(index: int) -> Tensor:
         """(own classes, outline shares, expected thresholds)."""
+        teacher = Teacher(features, replace(consensus, cues=unseen[index]), posterior)
         (plain, outlined), guide = teacher.pixel_evidence(index, own[index])
         truth, found = truths[index].flatten(), torch.empty(len(plain), len(OUTLINE_SHARES), len(THRESHOLDS))
         for column, share in enumerate(OUTLINE_SHARES):
@@ -64,9 +75,9 @@ def calibrate_consensus(features: Features, consensus: Consensus, posterior: Ten
     # Of settings that do about as well, the nearest to the tags' own choice wins.
     moved = (THRESHOLDS - consensus.borders[:, None, None]) ** 2
     moved = moved + ((OUTLINE_SHARES - consensus.outline_shares[:, None])[..., None] / 3) ** 2
-    places = (trust[:, None, None] * ious - (1 - trust[:, None, None]) * moved).flatten(1).argmax(1)
+    places = (count[:, None, None] * ious - INERTIA * moved).flatten(1).argmax(1)
     return replace(
-        teacher.consensus,
+        consensus,
         borders=THRESHOLDS[places % len(THRESHOLDS)].where(count > 0, consensus.borders),
         outline_shares=OUTLINE_SHARES[places // len(THRESHOLDS)].where(count > 0, consensus.outline_shares),
     )

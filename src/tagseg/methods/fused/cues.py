@@ -1,6 +1,6 @@
 """Unlike guesses at where each class is. Each cue is a linear classifier of patches, and they differ in their start."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import torch
@@ -59,9 +59,14 @@ class Cues:
         maps[thing] = peaked(maps[thing] * (subject / subject.amax(1, keepdim=True)) ** 2)
         return maps
 
-    def with_masks(self, features: Features, posterior: Tensor) -> "Cues":
-        """With one more cue if there are true masks: their regression, beside as many photos with no class."""
+    def with_masks(self, features: Features, posterior: Tensor, without: Collection[int] = ()) -> "Cues":
+        """With one more cue if there are true masks: their regression, beside as many photos with no class.
+
+        It is fitted `without` some of the masks, but a class's only ones stay.
+        """
         bank, present, masked = features.bank, posterior > 0.5, list(features.masks)[:MOST_PHOTOS]
+        others = present[[index for index in masked if index not in without]].any(0)
+        masked = [index for index in masked if index not in without or (present[index] & ~others).any()]
         if not (own := own_classes(present, masked)):
             return self
         pixels = ((index, pixel_labels(features.masks[index](), bank.grids[index])) for index in own)

@@ -111,11 +111,13 @@ def measure(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSett
     if len(features.masks) < LEAST_MASKS or not 0 < len(held_out) < len(features.masks):
         return {}
     rest = replace(features, masks={index: mask for index, mask in features.masks.items() if index not in held_out})
-    decoder = learn(rest, cues, noise, replace(settings, rounds=1), held_out).decoder
-    segmenter = FusedSegmenter(features.encoder, decoder.to(job.runtime.device), job.labels)
+    learned = learn(rest, cues, noise, replace(settings, rounds=1), held_out)
+    segmenter = FusedSegmenter(features.encoder, learned.decoder.to(job.runtime.device), job.labels)
 
     def count(index: int) -> Tensor:
-        scene = Scene(features.scene(index).source, cache=job.cache, runtime=job.runtime)
+        # The decoder's own presence has learned this photo's tags.
+        as_new = learned.odds[index].sigmoid().numpy()
+        scene = Scene(features.scene(index).source, posterior=as_new, cache=job.cache, runtime=job.runtime)
         masks = segmenter.infer([scene])[0].mask, features.masks[index]()
         said, true = (torch.tensor(mask.astype("int32")) for mask in masks)
         return overlaps(said, true.where(said < len(job.labels), -1), len(job.labels))

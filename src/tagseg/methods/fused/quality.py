@@ -11,7 +11,7 @@ from tagseg.methods.fused.tensors import Tensors
 from tagseg.ops.pamr import SCALE
 from tagseg.weak.prediction import expected_iou
 
-POWERS = 5.0, 0.3, 0.3, 0.15
+POWERS = 3.0, 0.5, 0.2, 0.5
 """Of the IoU that the probabilities imply, the presence, the witness's agreement, and the reliability."""
 CALIBRATED_POWER = 1.5
 """In place of the first for a decoder that learned from true masks. Pseudo-labels are easier to repeat."""
@@ -24,7 +24,7 @@ UNLIMITED = 1e6
 class Judge(Tensors):
     powers: Tensor
     reliability: Tensor
-    """Each label's IoU between a head and the pseudo-labels of photos that it had not seen."""
+    """Each label's IoU with the pseudo-labels, when the photos are taken as new ones."""
     witnesses: Tensor
     """(classes, width) for each class, a cue unlike those that its masks mostly follow."""
     examples: Tensor

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from tagseg.methods.fused.bank import Bank
 from tagseg.methods.fused.features import Features
 from tagseg.methods.fused.head import FOLDS, Head, PseudoLabel, fit_committee, patch_targets, peak_scores
 from tagseg.methods.fused.painter import Crops, Painter, cut_crops, fit_painter, pictures
@@ -18,6 +19,8 @@ from tagseg.weak.crossfit import folds
 MASKS_FOR_HALF = 20
 """With this many true masks, they get half of their greatest share of the training, which is a half."""
 PAINTED_PHOTOS = 400
+ALIKE = 0.5
+"""The IoU from which two heads have found the same things."""
 CROPS, MOST_CROPS_A_PHOTO = 3000, 40
 
 
@@ -67,10 +70,9 @@ def cross_fit(examples: LabelledPhotos, *, hidden: int, steps: int) -> CrossFit:
     return CrossFit(committee.mean(), strangers, peaks, descriptions)
 
 
-def as_new(features: Features, crossed: CrossFit, presence: Presence, index: int, likely: Tensor) -> Tensor:
-    """`Presence.coarse` of a learned photo, with the errors of a new one. `likely` is (classes,) presence."""
-    logits = crossed.strangers[index].logits(features.bank.photo(index))
-    return presence.coarse(logits.unflatten(0, features.bank.grids[index]), likely)
+def _coarse(bank: Bank, index: int, head: Head, presence: Presence, likely: Tensor) -> Tensor:
+    """`Presence.coarse` of a learned photo. `likely` is (classes,) presence."""
+    return presence.coarse(head.logits(bank.photo(index)).unflatten(0, bank.grids[index]), likely)
 
 
 def reliability(examples: LabelledPhotos, crossed: CrossFit, presence: Presence, odds: Tensor) -> Tensor:
@@ -81,8 +83,8 @@ def reliability(examples: LabelledPhotos, crossed: CrossFit, presence: Presence,
     targets = names.gather(1, place).where(best > 0, -1)[:, 0].split(features.bank.starts.diff().tolist())
 
     def count(index: int) -> Tensor:
-        said = as_new(features, crossed, presence, index, odds[index].sigmoid()).flatten(1).max(0).indices
-        return examples.labels[index].weight * overlaps(said, targets[index], labels)
+        coarse = _coarse(features.bank, index, crossed.strangers[index], presence, odds[index].sigmoid())
+        return examples.labels[index].weight * overlaps(coarse.flatten(1).max(0).indices, targets[index], labels)
 
     hits, said, wanted = torch.stack(list(in_threads(count, range(len(odds))))).sum(0)
     return (hits + 1) / (said + wanted - hits + 2)
@@ -94,7 +96,12 @@ def learn_painter(examples: LabelledPhotos, crossed: CrossFit, presence: Presenc
     drawn = sorted(truths, key=lambda index: index not in features.masks)[:PAINTED_PHOTOS]
 
     def crops(index: int) -> Crops | None:
-        coarse = as_new(features, crossed, presence, index, examples.posterior[index])
+        heads = crossed.strangers[index], crossed.head
+        new, known = (_coarse(bank, index, head, presence, examples.posterior[index]) for head in heads)
+        # A stranger errs as the head will on new photos. But a thing that it wholly misses or makes up is no border's
+        # fault, and would teach the painter to overrule the head.
+        both, either = ((1 + pick(new, known).sum((1, 2))) for pick in (torch.minimum, torch.maximum))
+        coarse = new if (both / either).min() > ALIKE else known
         guide, pixels = pictures(features.scene(index), bank.grids[index], Painter.pixels_a_patch)
         count, random = min(CROPS // len(drawn), MOST_CROPS_A_PHOTO), torch.Generator().manual_seed(index)
         return cut_crops(coarse, guide, pixels, truths[index], count, random)
