@@ -35,9 +35,9 @@ class FusedSettings(Method):
     measure: bool = True
     """With true masks, learn once more without half of them, to report an IoU."""
     rounds: int = 2
-    """How often labels are made. Each round starts from the heads of the one before."""
+    """How often labels are made. Each round starts from the head of the one before."""
     steps: int = 2000
-    """Of the last head's training. The other steps scale with it."""
+    """Of the head's last training. The other steps scale with it."""
     hidden: int = 384
     """The head's width."""
 
