@@ -14,8 +14,6 @@ LABELS_A_PATCH = 3
 BATCH = 2048
 FOLDS = 4
 DROPOUT = 0.3
-BALANCE = 0.3
-"""A label is drawn in proportion to its area to the power 1 − this."""
 ROBUSTNESS = 0.7
 """The exponent of the generalised cross-entropy, which gives up on labels that it finds very unlikely."""
 ABSENCE = 3.0
@@ -106,13 +104,17 @@ def fit_committee(
     labels: int,
     hidden: int,
     steps: int,
+    balance: float,
 ) -> Committee:
-    """Learn from the photos in proportion to their (photos,) `weights`. `posterior` is (photos, classes) presence."""
+    """Learn from the photos in proportion to their (photos,) `weights`. `posterior` is (photos, classes) presence.
+
+    A label is drawn in proportion to its area to the power 1 − `balance`.
+    """
     names, shares = patch_targets(targets, labels)
     photo = torch.repeat_interleave(bank.starts.diff())
     chances = shares * weights[photo, None]
     areas = torch.bincount(names.flatten(), chances.flatten(), labels)
-    chances = (chances * (areas + 1e-3)[names] ** -BALANCE).sum(1).double().add(1e-30).cumsum(0)
+    chances = (chances * (areas + 1e-3)[names] ** -balance).sum(1).double().add(1e-30).cumsum(0)
     shares = F.normalize(shares, 1, dim=1)
     # Nothing is excused in a photo with no class: whatever it shows is the background.
     offsets = posterior.log().clamp(min=-ABSENCE) * posterior.amax(1, keepdim=True)

@@ -18,6 +18,8 @@ from tagseg.weak.crossfit import folds
 
 MASKS_FOR_HALF = 20
 """With this many true masks, they get half of their greatest share of the training, which is a half."""
+BALANCE = 0.3
+"""See `fit_committee`. It doubles as true masks replace pseudo-labels, whose small classes are the least sure."""
 PAINTED_PHOTOS = 400
 ALIKE = 0.5
 """The IoU from which two heads have found the same things."""
@@ -56,8 +58,9 @@ class CrossFit:
 def cross_fit(examples: LabelledPhotos, *, hidden: int, steps: int) -> CrossFit:
     bank, posterior, labels = examples.features.bank, examples.posterior, len(examples.features.job.labels)
     fold, classes = folds(bank.groups, (posterior > 0.5).float(), FOLDS), posterior.shape[1]
+    weights, balance = examples.weights + 1e-9, BALANCE * (1 + len(examples.features.masks) / len(bank))
     committee = fit_committee(
-        bank, examples.labels, examples.weights + 1e-9, posterior, fold, labels=labels, hidden=hidden, steps=steps
+        bank, examples.labels, weights, posterior, fold, labels=labels, hidden=hidden, steps=steps, balance=balance
     )
     members = committee.members()
     strangers = [members[own] for own in fold]
