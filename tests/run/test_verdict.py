@@ -40,11 +40,11 @@ def test_the_rule(quality, masks, measured, verdict, basis):
 def fit(tmp_path, monkeypatch):
     """Runs `tagseg fit` on rows of (tags, the class to paint, its quality). The tag `doubted` is never believed."""
 
-    def run(rows, *options, measured=None):
+    def run(rows, *options, **found):
         @dataclass(frozen=True)
         class Scripted(Method):
             def fit(self, job):
-                return Fitted([Stage("final", {})], measured=measured or {})
+                return Fitted([Stage("final", {})], **found)
 
             def load(self, stage, classes, background, runtime):
                 return Painter(classes)
@@ -106,3 +106,8 @@ def test_true_masks_do_not_flatter_the_model(fit, tmp_path):
 def test_the_summary_of_many_classes_is_brief(fit):
     _, said = fit([("best", "best", 1), (";".join(f"c{k}" for k in range(299)), "background", 1)])
     assert "best 100%" in said and "and 289 more" in said and len(said.splitlines()) < 12
+
+
+def test_a_class_that_new_photos_get_confused_with_is_not_sound(fit):
+    record, _ = fit([("a", "a", 0.9), ("b", "b", 0.6)], ceilings={"a": 0.4, "b": 0.8})
+    assert [(c["quality"], c["verdict"]) for c in record["classes"].values()] == [(0.4, "check"), (0.6, "sound")]

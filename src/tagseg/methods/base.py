@@ -93,6 +93,8 @@ class Fitted:
     """By row: the `Prediction.scores` that the photo would get as a new one, from parts that did not learn from it."""
     warnings: Sequence[str] = ()
     """What the user should know, in plain sentences."""
+    ceilings: Mapping[str, float] = field(default_factory=dict)
+    """By class: the IoU with the fit's own labels on photos taken as new. The true IoU is unlikely to be higher."""
     measured: Mapping[str, tuple[float, int]] = field(default_factory=dict)
     """By class: the IoU, from 0 to 1, on true masks that learning held out, and how many of them show the class."""
 

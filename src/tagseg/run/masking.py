@@ -138,9 +138,9 @@ class Masked:
     quality_sum: dict[str, float] = field(default_factory=dict)
     """For each class, over the photos `holding` it."""
 
-    def quality(self, name: str) -> float | None:
+    def quality(self, name: str, ceiling: float) -> float | None:
         """A class's mean estimated IoU over the photos that hold it, if any does."""
-        return round(self.quality_sum[name] / self.holding[name], 3) if self.holding[name] else None
+        return round(min(self.quality_sum[name] / self.holding[name], ceiling), 3) if self.holding[name] else None
 
 
 def note_missed(write: Callable[[Sequence[str]], None], dataset: Dataset, row: int, prediction: Prediction) -> int:

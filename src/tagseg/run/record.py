@@ -38,6 +38,8 @@ def fit_warnings(dataset: Dataset, fitted: Fitted) -> list[str]:
 def describe_run(model: Model, job: Job, dataset: Dataset, fitted: Fitted, masked: Masked) -> dict[str, Any]:
     """`dataset` has the tags as the user gave them; the job's are those that were learned from."""
     counts = dict(zip(dataset.classes, (dataset.tags > 0).sum(0).tolist(), strict=True))
+    # The run's masks were made with their tags, and so do not show which classes a new photo gets confused with.
+    quality = {name: masked.quality(name, fitted.ceilings.get(name, 1)) for name in dataset.classes}
     agreement = tag_agreement(dataset, fitted.held_out)
     warnings = fit_warnings(job.dataset, fitted) + _about(
         "No mask shows {}: check those tags, or add photos that show it well.",
@@ -61,8 +63,8 @@ def describe_run(model: Model, job: Job, dataset: Dataset, fitted: Fitted, maske
             name: {
                 "photos": counts[name],
                 "masks": masked.masks_with[name],
-                "quality": masked.quality(name),
-                **judge(masked.quality(name), masked.masks_with[name], fitted.measured.get(name)),
+                "quality": quality[name],
+                **judge(quality[name], masked.masks_with[name], fitted.measured.get(name)),
                 **agreement[name],
             }
             for name in dataset.classes

@@ -56,13 +56,14 @@ def fit(settings: FusedSettings, job: Job) -> Fitted:
         cues = learn_cues(features, noise.posterior, steps=head_steps(features, settings) // 4)
         learned = learn(features, cues, noise, settings)
         measured = measure(features, cues, noise, settings) if settings.measure else {}
-    rows = features.rows.tolist()
+    rows, reliable = features.rows.tolist(), learned.decoder.judge.reliability[int(job.background) :].tolist()
     return Fitted(
         [Stage("final", learned.decoder.weights(), {"zoom": encoder.zoom} | _facts(learned))],
         posteriors=dict(zip(rows, learned.examples.posterior.numpy(), strict=True)),
         # From before the heads have a say: they learn from cues that saw every tag.
         held_out=dict(zip(rows, noise.held_out.numpy(), strict=True)),
         new_scores=dict(zip(rows, learned.odds.sigmoid().numpy(), strict=True)),
+        ceilings=dict(zip(job.dataset.classes, reliable, strict=True)),
         measured=measured,
     )
 
