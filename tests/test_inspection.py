@@ -85,6 +85,7 @@ def test_the_command_says_its_reading_and_hands_the_options_on(tmp_path):
     assert text.endswith(f"{options} -o run\n")
 
 
-def test_it_loads_no_model(social):
-    code = f"import sys, tagseg; tagseg.inspect({str(social)!r}); sys.exit('torch' in sys.modules)"
+def test_it_loads_no_model_and_no_reader_that_it_does_not_need(social):
+    heavy = {"torch", "pyarrow", "imagecodecs", "tifffile"}
+    code = f"import sys, tagseg; tagseg.inspect({str(social)!r}); sys.exit(bool({heavy} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

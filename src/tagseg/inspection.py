@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -130,11 +131,12 @@ def _unreadable(photos: Sequence[Photo]) -> dict[int, str]:
     budget = {True: DECODE_BYTES, False: DECODE_BYTES // 20}
     for row, photo in enumerate(track(photos, "Checking photos", len(photos))):
         try:
-            photo_size(photo.source)
-            suspect = not _ends_well(photo.path)
+            size, suspect = _size_and_doubt(photo.path)
             if budget[suspect] > 0:
-                budget[suspect] -= photo.path.stat().st_size
+                budget[suspect] -= size
                 notes.add(photo.name, read_picture(photo.source, reduce=8).notes)
+            else:
+                photo_size(photo.source)
         except BandsError:
             raise
         except PhotoError as error:
@@ -143,12 +145,16 @@ def _unreadable(photos: Sequence[Photo]) -> dict[int, str]:
     return reasons
 
 
-def _ends_well(path: Path) -> bool:
-    with path.open("rb") as file:
-        if not (ending := _LAST_BYTES.get(file.read(2))):
-            return False
-        file.seek(-len(ending), os.SEEK_END)
-        return file.read() == ending
+def _size_and_doubt(path: Path) -> tuple[int, bool]:
+    """A file's bytes, and whether it fails to end as a whole JPEG or PNG does."""
+    size = 0
+    with suppress(OSError, ValueError):  # Reading the photo names the cause.
+        if size := path.stat().st_size:
+            with path.open("rb", buffering=0) as file:
+                if ending := _LAST_BYTES.get(file.read(2)):
+                    file.seek(-len(ending), os.SEEK_END)
+                    return size, file.read() != ending
+    return size, True
 
 
 def _hard_classes(dataset: Dataset) -> dict[str, str]:

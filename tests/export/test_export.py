@@ -223,6 +223,14 @@ def test_a_run_whose_table_a_spreadsheet_saved_again(run, tmp_path):
     assert after.masks == before.masks == len(list((tmp_path / "after/images").rglob("*.*"))) > 0
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_table_that_was_saved_in_another_encoding_is_named(tmp_path, encoding):
+    run = write_run(tmp_path / "run", write_photos(tmp_path / "été", ["a.jpg"], (1, 1)), [[[1]]])
+    (run / "photos.csv").write_text((run / "photos.csv").read_text(encoding="utf-8"), encoding=encoding)
+    with pytest.raises(TagsegError, match=r"photos\.csv is not UTF-8"):
+        export(run, tmp_path / "out", to="voc")
+
+
 def test_unsure_pixels_are_borders_and_poor_classes(tmp_path):
     photos = write_photos(tmp_path / "photos", ["a.jpg", "b.jpg", "c.jpg"], (9, 2))
     run = write_run(tmp_path / "run", photos, [[[0, 0, 0, 1, 1, 1, 2, 2, 2]] * 2] * 3, quality=[0.9, 0.3, 1.0])

@@ -11,8 +11,7 @@ from tagseg.errors import PhotoError, TagsegError
 from tagseg.export.metadata import bare_exif, bare_jpeg, bare_png
 from tagseg.io.masks import Names
 from tagseg.io.opening import is_deep_png, open_photo, orientation
-from tagseg.io.photos import photo_size, read_photo
-from tagseg.io.tiff import open_tiff
+from tagseg.io.photos import open_tiff, photo_size, read_photo
 from tagseg.io.truth.masks import IGNORED_NAMES, Mask, label_key, portable
 from tagseg.parallel.progress import track
 from tagseg.types import BACKGROUND, Array

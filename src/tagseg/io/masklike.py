@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+
+from tagseg.io.names import CONTAINER, SPLIT_WORDS, is_bare_split, is_container
 
 _WORD = (
     r"masks?|(seg|bin|binary|gt)[_ -]?masks?|seg|segmentations?|gt|ground[_ -]?truths?|labels?|anno|annot|annotations?"
@@ -10,9 +13,8 @@ _WORD = (
 _MASK_ENDING = re.compile(rf"(?i)([_ .-]+(gtfine|{_WORD}))+([_ -]?\d{{1,2}}| ?\(\d{{1,2}}\))?$")
 _MASK_START = re.compile(rf"(?i)^({_WORD})([_ .-]+|(?=\d))")
 _MASK_FOLDER = re.compile(rf"(?i)(.*[_ .-])?({_WORD})|({_WORD})[_ .-].*|segmentation(class|object)")
-_PHOTO = r"(jpeg)?images?|imgs?|photos?|sat|rgb|raw|inputs?|orig|originals?|leftimg8bit"
-_SPLIT = r"train|training|val|valid|validation|test|testing"
-_PHOTO_WORD = f"{_PHOTO}|{_SPLIT}"
+_VIEW = r"sat|rgb|raw|inputs?|orig|originals?|leftimg8bit"
+_PHOTO_WORD = "|".join([CONTAINER, _VIEW, *SPLIT_WORDS.values()])
 _PHOTO_AFFIX = re.compile(rf"(?i)[_ .-]+({_PHOTO_WORD})$|^({_PHOTO_WORD})([_ .-]+|(?=\d))")
 
 
@@ -34,5 +36,10 @@ def is_mask_folder(name: str) -> bool:
 
 def telling_folders(folders: Iterable[str], *, splits: bool) -> list[str]:
     """Those that a mask's path and its photo's should share: none that only say which of the two it holds."""
-    dull = re.compile(f"(?i){_PHOTO if splits else _PHOTO_WORD}")
-    return [name for name in folders if not (is_mask_folder(name) or dull.fullmatch(name))]
+    return [name for name in folders if not _is_dull(name, splits)]
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_dull(folder: str, splits: bool) -> bool:
+    split = not splits and is_bare_split(folder)
+    return bool(split or is_mask_folder(folder) or is_container(folder) or re.fullmatch(_VIEW, folder.lower()))

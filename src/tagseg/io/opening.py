@@ -47,8 +47,8 @@ Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, 
 def _head(path: PathLike) -> bytes:
     """A file's first bytes, or none if it cannot be read: `open_photo` says why."""
     with suppress(OSError, ValueError):
-        if Path(path).is_file():
-            with Path(path).open("rb") as file:
+        if os.path.isfile(path):  # noqa: PTH113 (pathlib would take longer than the reading)
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
                 return file.read(32)
     return b""
 
@@ -77,7 +77,7 @@ def open_photo(source: PathLike | Image.Image) -> Iterator[Image.Image]:
             source.load()
             yield source
             return
-        status = Path(source).stat()
+        status = os.stat(name)  # noqa: PTH116
         if not stat.S_ISREG(status.st_mode):
             raise PhotoError(f"{name}: not a file. Name a photo.")
         if not status.st_size:

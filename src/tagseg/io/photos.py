@@ -4,20 +4,24 @@ import hashlib
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageFile
 
 from tagseg.errors import PhotoError
 from tagseg.io.jpeg import checked_jpeg
-from tagseg.io.opening import TURNS, is_deep_png, open_photo, orientation, within_limit
+from tagseg.io.opening import TURNS, is_deep_png, is_tiff, naming_faults, open_photo, orientation, within_limit
 from tagseg.io.output import MANIFEST
 from tagseg.io.pixels import Picture, array_size, from_array, from_image
-from tagseg.io.tiff import open_tiff
 from tagseg.types import Array, Banded, Bands, PathLike, Photo, Source
+
+if TYPE_CHECKING:
+    from tagseg.io.tiff import Tiff
 
 log = logging.getLogger("tagseg")
 
@@ -74,8 +78,24 @@ def read_picture(source: Source, *, reduce: int = 1) -> Picture:
         return replace(picture, image=plain)
 
 
+@contextmanager
+def open_tiff(source: object, bands: Bands) -> Iterator["Tiff | None"]:
+    """The source, if it is the path of a TIFF that is more than a picture."""
+    if not is_tiff(source):
+        yield None
+        return
+    from tifffile import TiffFile  # Slow to load, and most sets have no TIFF.
+
+    from tagseg.io.tiff import Tiff
+
+    with naming_faults(name := os.fspath(source)), TiffFile(name) as file:
+        tiff = Tiff(file, name, bands)
+        within_limit(tiff.size, name)
+        yield None if tiff.is_picture else tiff
+
+
 def _decode(image: Image.Image, path: PathLike, reduce: int) -> Picture:
-    if is_deep_png(path):
+    if image.format == "PNG" and is_deep_png(path):
         from imagecodecs import png_decode  # Pillow keeps only the high bytes of colour.
 
         return from_array(png_decode(Path(path).read_bytes()))

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
+from tagseg.errors import TagsegError
+
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _HEADER = re.compile(r'^"?file"?([,;\t|])|([,;\t|])"?file\b')
 
@@ -44,6 +46,10 @@ def table_rows(path: Path) -> Iterator[dict[str, str]]:
         for cells in reader:
             if any(map(str.strip, cells)):
                 yield {name: from_text(cell) for name, cell in zip_longest(header, cells, fillvalue="") if name}
+
+
+def not_utf8(file: object) -> TagsegError:
+    return TagsegError(f'{file} is not UTF-8 text. Save it with the encoding UTF-8 (in Excel, as "CSV UTF-8").')
 
 
 def value_of(cell: str) -> float:

@@ -1,10 +1,8 @@
 """TIFFs that are more than a picture: deep or floating samples, any number of bands, and pixels with no data."""
 
 import math
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +10,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from tagseg.errors import BandsError, PhotoError
 from tagseg.io.bands import band_indices, spelled
-from tagseg.io.opening import MAX_PIXELS, TURNS, is_tiff, naming_faults, within_limit
+from tagseg.io.opening import MAX_PIXELS, TURNS
 from tagseg.io.pixels import Picture, from_samples
 from tagseg.types import Array, Bands
 
@@ -24,18 +22,6 @@ _ORIENTATION, _METADATA, _NO_DATA = 274, 42112, 42113
 _GEO_TAGS = 33550, 33922, 34264, 34735
 _BAND_NAME = re.compile(r'<Item [^>]*sample="(\d+)"[^>]*role="(?:colorinterp|description)"[^>]*>\s*(\w+)\s*<')
 """In GDAL's metadata."""
-
-
-@contextmanager
-def open_tiff(source: object, bands: Bands) -> Iterator["Tiff | None"]:
-    """The source, if it is the path of a TIFF that is more than a picture."""
-    if not is_tiff(source):
-        yield None
-        return
-    with naming_faults(name := os.fspath(source)), TiffFile(name) as file:
-        tiff = Tiff(file, name, bands)
-        within_limit(tiff.size, name)
-        yield None if tiff.is_picture else tiff
 
 
 class Tiff:

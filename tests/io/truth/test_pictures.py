@@ -10,7 +10,7 @@ from masksets import LABELS, write_masks, write_photos
 from PIL import Image, ImageFilter
 
 from tagseg import TagsegError, evaluate
-from tagseg.io.truth import match_masks
+from tagseg.io.truth import match_masks, pictures
 
 SIZE = 40, 24
 CAT, DOG = (np.pad(np.ones((9, 11), np.uint8), ((6, 9), (left, 29 - left))) for left in (3, 22))
@@ -194,3 +194,11 @@ def test_black_on_white(tmp_path):
 def test_what_has_no_plain_reading(tmp_path, files, words):
     with pytest.raises(TagsegError, match=words):
         read(tmp_path, files, labels=ONE)
+
+
+def test_a_black_and_white_mask_that_the_sample_missed_is_still_asked_about(tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "SAMPLE", 1)
+    files = {"classes.txt": "\n".join(LABELS), "a.png": CAT + 2 * DOG, "b.png": CAT * 255}
+    with pytest.raises(TagsegError, match=r"b\.png is black and white.*--white CLASS"):
+        read(tmp_path, files, ("a.jpg", "b.jpg"))
+    assert read(tmp_path, files, ("a.jpg", "b.jpg"), white="cat")["b.jpg"] == CAT.tolist()

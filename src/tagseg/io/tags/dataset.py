@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from tagseg.errors import TagsegError
+from tagseg.io.names import split_kind
 from tagseg.io.tags.classes_file import read_classes
 from tagseg.io.tags.listing import Listing, clean, key, some
-from tagseg.io.tags.names import split_kind
 from tagseg.io.tags.reading import ALL, NONE, Reading
 from tagseg.io.tags.splits import UNUSED, training_splits
 from tagseg.io.tags.vocabulary import nothing_tags, unfit_tags

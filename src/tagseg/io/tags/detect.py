@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from tagseg.errors import TagsegError
+from tagseg.io.names import TAG_FOLDERS, split_kind
 from tagseg.io.output import MANIFEST
 from tagseg.io.photos import SYSTEM_FOLDERS
 from tagseg.io.tags.files import head
 from tagseg.io.tags.folders import folder_tree, read_folders
 from tagseg.io.tags.keywords import keywords_or_folders, read_keywords
 from tagseg.io.tags.listing import Listing
-from tagseg.io.tags.names import TAG_FOLDERS, split_kind
 from tagseg.io.tags.one_file import TABLES, read_file
 from tagseg.io.tags.parts import TAG_FILE, Source, add_up
 from tagseg.io.tags.reading import Reading

@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import ElementTree
 
 from tagseg.errors import TagsegError
+from tagseg.io.tables import not_utf8
 
 MAX_BYTES = 2 * 2**30
 MAX_ROWS = 10_000_000
@@ -43,9 +44,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
         with path.open(encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
-        raise TagsegError(
-            f'{path} is not UTF-8 text. Save it with the encoding UTF-8 (in Excel, as "CSV UTF-8").'
-        ) from None
+        raise not_utf8(path) from None
 
 
 def read_json(path: Path, keep: Callable[[dict[str, Any]], Any] | None = None) -> Any:

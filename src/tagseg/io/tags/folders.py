@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tagseg.io.names import TRAIN, is_container, split_kind, telling_words
 from tagseg.io.tags.listing import Entry, Listing, key, some
-from tagseg.io.tags.names import TRAIN, is_container, split_kind, telling_words
 from tagseg.io.tags.nothing import nothing_here
 from tagseg.io.tags.reading import ALL, NONE, Reading, Unsure
 

@@ -12,9 +12,9 @@ from functools import cache
 from pathlib import Path
 
 from tagseg.io.masklike import is_mask_folder
+from tagseg.io.names import TAG_FOLDERS, is_container, split_kind
 from tagseg.io.photos import PHOTO_SUFFIXES, walk_photos
 from tagseg.io.tags.listing import Entry
-from tagseg.io.tags.names import TAG_FOLDERS, is_container, split_kind
 from tagseg.io.tags.uploads import is_served, served_path, upload_key
 
 _NUMBER = re.compile(r"0*(\d+)(\.0+)?")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
-from tagseg.io.tags.names import words
+from tagseg.io.names import words
 from tagseg.types import BACKGROUND
 
 _FAULT = (

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tagseg.errors import TagsegError
+from tagseg.io.names import split_kind
 from tagseg.io.tags.listing import Entry, Listing, key
-from tagseg.io.tags.names import split_kind
 from tagseg.io.tags.reading import Unsure
 from tagseg.io.tags.sheet import Sheet
 from tagseg.io.tags.tables.columns import NotATagTable

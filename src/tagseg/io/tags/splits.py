@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cache
 
 from tagseg.errors import TagsegError
+from tagseg.io.names import TEST, TRAIN, VALIDATION, split_kind
 from tagseg.io.tags.listing import Entry, Listing, key, some
-from tagseg.io.tags.names import TEST, TRAIN, VALIDATION, split_kind
 from tagseg.io.tags.reading import ALL, NONE
 
 UNUSED = "its split is not learned from."

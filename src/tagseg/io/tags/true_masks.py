@@ -10,8 +10,8 @@ from PIL import Image
 
 from tagseg.errors import PhotoError
 from tagseg.io.masklike import is_mask_folder, masked_stem
+from tagseg.io.names import is_container, split_kind, telling_words
 from tagseg.io.photos import read_photo, walk_photos
-from tagseg.io.tags.names import is_container, split_kind, telling_words
 
 Parts = tuple[str, ...]
 SAMPLE = 5

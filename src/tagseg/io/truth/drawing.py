@@ -6,7 +6,6 @@ from typing import IO
 
 import numpy as np
 from PIL import Image
-from tifffile import TiffFile
 
 from tagseg.io.opening import MAX_PIXELS, TIFF_STARTS
 from tagseg.io.rle import run_starts
@@ -90,11 +89,12 @@ def _decoded(stream: IO[bytes]) -> Image.Image:
     start = stream.read(4)
     stream.seek(0)
     if start in TIFF_STARTS:
+        from tifffile import TiffFile
+
         with TiffFile(stream) as tiff:
             page = tiff.pages.first
-            if (
-                page.bitspersample == 64 and page.ndim == 2 and page.size <= MAX_PIXELS
-            ):  # NumPy's own, unknown to Pillow.
+            # NumPy's default depth, which Pillow does not read.
+            if page.bitspersample == 64 and page.ndim == 2 and page.size <= MAX_PIXELS:
                 return Image.fromarray(page.asarray().astype(np.float32))
     with Image.open(stream, formats=FORMATS) as image:
         image.load()

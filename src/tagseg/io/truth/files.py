@@ -16,6 +16,7 @@ from tagseg.errors import TagsegError
 from tagseg.io.opening import DAMAGE
 from tagseg.io.output import MANIFEST, WORK_SUFFIX
 from tagseg.io.photos import SYSTEM_FOLDERS
+from tagseg.io.tables import not_utf8
 
 _UNREADABLE = (*DAMAGE, BadZipFile, zlib.error)
 
@@ -37,7 +38,7 @@ class File:
             with (self.home / self.name).open("rb") if self.home.is_dir() else _zip(self.home).open(self.name) as file:
                 yield file
         except UnicodeDecodeError as error:
-            raise TagsegError(f"{self} is not UTF-8 text. Save it as UTF-8.") from error
+            raise not_utf8(self) from error
         except (*_UNREADABLE, Image.DecompressionBombError) as error:
             raise TagsegError(f"{self} cannot be read ({error}). Save or export it again.") from error
 

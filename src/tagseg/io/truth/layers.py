@@ -1,7 +1,7 @@
 """Masks that show one class on nothing: whether a set's are such, and which class each shows."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ log = logging.getLogger("tagseg")
 FOREGROUND = "foreground"
 UNNAMED = "<its photo's tag>"
 WAYS_TO_NAME = "Name it with --white CLASS, or put the masks in a folder for each class."
+WHITE_MEANS = f"White may be a class or be ignored: say which with --white CLASS or --white {IGNORED}."
 FRAMED = 0.9
 """If white covers this share of the masks' frames, it may be the paper that black was drawn on."""
 
@@ -82,6 +83,12 @@ class Layer:
         return (drawing.inked() ^ self.inverted) * np.int16(self.label)
 
 
+def follow_legend(looks: Collection[Look]) -> bool:
+    """Whether the legend names all that these masks hold, and that is more than 0 and 1, as a layer's may be."""
+    listed = all(look.named or (look.numbers and look.ink != WHITE) for look in looks)
+    return listed and any(look.ink not in (0, 1) for look in looks)
+
+
 def drawn_masks(
     masks: Mapping[File, Mask], looks: Mapping[File, Look], legend: Legend | None, hints: Hints
 ) -> list[File]:
@@ -114,9 +121,7 @@ def drawn_masks(
     if unsure and hints.known:
         why = f"{unsure[0]} is black and white, and {min(map(str, listed))} holds classes that {legend.name} names."
         if len(unsure) > len(listed) or not any(looks[file].void for file in listed):
-            raise TagsegError(
-                f"{why} White may be a class or be ignored: say which with --white CLASS or --white {IGNORED}."
-            )
+            raise TagsegError(f"{why} {WHITE_MEANS}")
         log.warning("%s White lies beside classes in some masks, so it is ignored in all.", why)
     return []
 

@@ -16,8 +16,8 @@ from tagseg.io.masks import CLASSES, fold
 from tagseg.io.truth.drawing import Drawing, read_drawing
 from tagseg.io.truth.facts import read_facts
 from tagseg.io.truth.files import File
-from tagseg.io.truth.layers import Hints, Look, drawn_masks, named_class, read_layers
-from tagseg.io.truth.legend import LABEL_MAP, Legend
+from tagseg.io.truth.layers import WHITE_MEANS, Hints, Look, drawn_masks, follow_legend, named_class, read_layers
+from tagseg.io.truth.legend import LABEL_MAP, WHITE, Legend
 from tagseg.io.truth.masks import Mask, MaskSet, label_key
 from tagseg.io.truth.naming import classes_by_key
 from tagseg.parallel.progress import track
@@ -25,6 +25,8 @@ from tagseg.types import BACKGROUND, Array
 
 LOSSY = (".jpg", ".jpeg")
 SUFFIXES = (".png", ".tif", ".tiff", ".gif", ".bmp", ".webp", ".pgm", ".pbm", ".ppm", *LOSSY)
+SAMPLE = 50
+"""If so many masks plainly follow their legend, the others are not decoded until they are read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,8 @@ class Labelled:
     """Whether the set's greys are colours, and not numbers."""
     white: int = -1
     """The label of the value 255, if that is no label's number."""
+    unsure: bool = False
+    """Whether it is still open what white means, should this mask be black and white."""
 
     def __call__(self) -> Array:
         drawing, legend = read_drawing(self.file, self.legend), self.legend
@@ -58,6 +62,8 @@ class Labelled:
                 "Name every value, and draw without smoothing."
             )
         mask = drawing.values.astype(np.int16)  # 65535 becomes -1.
+        if self.unsure and drawing.ink == WHITE and len(drawing.colours) > 1 and legend.voids & drawing.colours.keys():
+            raise TagsegError(f"{self.file} is black and white, unlike the masks beside it. {WHITE_MEANS}")
         if 255 in legend.voids & drawing.colours.keys():
             mask[mask == 255] = self.white
         return mask
@@ -91,19 +97,26 @@ def read_pictures(home: Path, names: Sequence[str], folder: str, legend: Legend 
     if legend and facts and not (hints.known and label_key(legend.labels[0]) == BACKGROUND):
         return MaskSet(legend.labels, list(masks.values()))
 
-    looks = {}
-    for file in track(masks, "Looking at masks", len(masks)):
-        with suppress(TagsegError):  # It is named if it is read, which takes a photo that it belongs to.
-            looks[file] = Look.at(read_drawing(file, legend), legend)
-    if legend and legend.colours and all(look.named or not look.numbers for look in looks.values()):
-        masks = {
-            file: replace(mask, read=Labelled(file, legend, named_greys=True, white=white))
-            for file, mask in masks.items()
-        }
-    drawn = drawn_masks(masks, looks, legend, hints)
+    looks = _looks(list(masks)[:: len(masks) // SAMPLE + 1], legend)
+    sampled = len(looks) < len(masks) and not hints.white and follow_legend(looks.values())
+    if not sampled:
+        looks |= _looks([file for file in masks if file not in looks], legend)
+    if legend:
+        greys = bool(legend.colours) and all(look.named or not look.numbers for look in looks.values())
+        unsure = sampled and bool(hints.known) and not any(look.void for look in looks.values())
+        masks = {file: replace(m, read=Labelled(file, legend, greys, white, unsure)) for file, m in masks.items()}
+    drawn = [] if sampled else drawn_masks(masks, looks, legend, hints)
     if drawn and (found := read_layers(masks, looks, drawn, legend, hints)):
         return found
     return MaskSet(legend.labels, list(masks.values()), from_tool=bool(legend.colours)) if legend else None
+
+
+def _looks(files: Sequence[File], legend: Legend | None) -> dict[File, Look]:
+    looks = {}
+    for file in track(files, "Looking at masks", len(files)):
+        with suppress(TagsegError):  # It is named if it is read, which takes a photo that it belongs to.
+            looks[file] = Look.at(read_drawing(file, legend), legend)
+    return looks
 
 
 def _without_photos(names: Sequence[str], labels: Sequence[str]) -> list[str]:

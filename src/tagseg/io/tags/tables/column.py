@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from tagseg.io.names import is_bare_split
 from tagseg.io.tables import number
 from tagseg.io.tags.locate import is_photo_name
-from tagseg.io.tags.names import split_kind, telling_words
 from tagseg.io.tags.tables import headings
 from tagseg.io.tags.tables.cells import mark
 from tagseg.io.tags.tables.headings import heading, is_file_heading, is_id_heading, tag_word
@@ -70,7 +70,7 @@ class Column:
         named = bool(headings.SPLIT.fullmatch(self.name))
         if named and self.name.startswith("is"):  # `is_valid` may also say that a row is sound, as most rows are.
             return not _mostly([mark(cell) == 1 for cell in self.cells])
-        splits = [split_kind(cell) and not telling_words(cell) for cell in set(self.filled)]
+        splits = list(map(is_bare_split, set(self.filled)))
         return not (self.is_marks or self.tag_word) and (named or (0 < len(splits) < 10 and all(splits)))
 
     @property

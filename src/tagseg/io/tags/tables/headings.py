@@ -2,8 +2,8 @@
 
 import re
 
+from tagseg.io.names import words
 from tagseg.io.tags.listing import key
-from tagseg.io.tags.names import words
 
 _PHOTO = "image|img|photo|picture"
 FILE = re.compile(rf"(({_PHOTO})(file)?|(source)?file)(name|path)?s?|fname|(full|relative)?path")

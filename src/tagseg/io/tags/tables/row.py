@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from tagseg.io.names import TRAIN
 from tagseg.io.tables import from_text, number
-from tagseg.io.tags.names import TRAIN
 from tagseg.io.tags.sheet import Columns
 from tagseg.io.tags.tables.cells import mark
 from tagseg.io.tags.tables.headings import heading

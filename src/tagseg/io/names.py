@@ -6,16 +6,14 @@ from functools import lru_cache
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 TAG_FOLDERS = frozenset({"annotations", "annotation", "labels", "tags", "meta", "metadata"})
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+")
-_CONTAINER = r"(jpe?g|png)?(images?|imgs?)|photos|pictures|pics|data(set)?"
-_FILLER = re.compile(rf"{_CONTAINER}|jpe?g|png|all|set|part|folder|\d+")
-_SPLITS = {
-    kind: re.compile(rf"({spellings})(set|{_CONTAINER})?")
-    for kind, spellings in {
-        TRAIN: "train(ing|val)?",
-        VALIDATION: "val(id|idation|idate)?|dev|eval(uation)?",
-        TEST: "test(ing)?|holdout|pred(ict|iction)?|unlabell?ed",
-    }.items()
+CONTAINER = r"(jpe?g|png)?(images?|imgs?)|photos|pictures|pics|data(set)?"
+_FILLER = re.compile(rf"{CONTAINER}|jpe?g|png|all|set|part|folder|\d+")
+SPLIT_WORDS = {
+    TRAIN: "train(ing|val)?",
+    VALIDATION: "val(id|idation|idate)?|dev|eval(uation)?",
+    TEST: "test(ing)?|holdout|pred(ict|iction)?|unlabell?ed",
 }
+_SPLITS = {kind: re.compile(rf"({spellings})(set|{CONTAINER})?") for kind, spellings in SPLIT_WORDS.items()}
 
 
 @lru_cache(maxsize=1 << 12)
@@ -36,8 +34,13 @@ def telling_words(name: str) -> list[str]:
     return [word for word in words(name) if not (_FILLER.fullmatch(word) or split_kind(word))]
 
 
+def is_bare_split(name: str) -> bool:
+    """Whether it can hardly be anything else: `test_images`, but not `test tube`."""
+    return bool(split_kind(name)) and not telling_words(name)
+
+
 @lru_cache(maxsize=1 << 12)
 def is_container(name: str) -> bool:
     """Whether the name only says that there are photos here, as `JPEGImages` and `images_001` do."""
     own = words(name)
-    return any(re.fullmatch(_CONTAINER, word) for word in own) and all(map(_FILLER.fullmatch, own))
+    return any(re.fullmatch(CONTAINER, word) for word in own) and all(map(_FILLER.fullmatch, own))
