@@ -31,6 +31,9 @@ def learned(root, **options):
         ({"photos": "photos", "drawings": "drawings"}, ""),
         ({"train": "train", "car": "car"}, ""),
         ({"freight_train": "freight_train", "steam_train": "steam_train"}, ""),
+        ({"test_tube": "test_tube", "steam_train": "steam_train"}, ""),
+        ({"cat/2019": "cat", "dog/2019": "dog", "cat/batch1": "cat", "dog/batch1": "dog"}, ""),
+        ({"train/cat": "cat"}, "unlabeled/night"),
         ({"valid": "valid", "invalid": "invalid"}, ""),
         ({"train/steam": "train", "car/red": "car"}, ""),
         ({"pets/cat": "pets", "pets/dog": "pets", "cars/van": "cars"}, ""),
@@ -133,6 +136,12 @@ def test_a_photo_copied_into_two_folders_has_two_tags(tmp_path):
     assert given(dataset, tmp_path) == {"cat/1.jpg": "cat+dog", "dog/1.jpg": "dog"}
     assert "a copy of" in dataset.skipped["dog/renamed.jpg"]
     assert read(tmp_path, known=("cat", "dog"))["dog/renamed.jpg"] == "cat+dog"
+
+
+def test_a_second_copy_of_the_set_inside_it_adds_no_class_and_no_photo(tmp_path):
+    root = tree(tmp_path / "set", "cat dog")
+    shutil.move(shutil.copytree(root, tmp_path / "pets"), root)
+    assert learned(root) == {"cat": "cat", "dog": "dog"}
 
 
 def test_a_copy_stands_in_for_a_photo_that_is_held_out(tmp_path):

@@ -59,7 +59,7 @@ def read_listing(source: Path, reading: Reading) -> Listing:
 
 def _read_folder(root: Path, reading: Reading, first: Sequence[Path] = ()) -> Listing:
     """Tables come first, then the tools' exports, then keywords or the folders' names."""
-    asked = "table" if reading.needs_table else reading.format
+    asked = reading.asked_format
     files = [] if asked in ("folders", "keywords") else [*first, *_text_files(root)]
     refusals: list[TagsegError] = []
 

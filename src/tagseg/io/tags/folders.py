@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tagseg.io.names import TRAIN, is_container, split_kind, telling_words
+from tagseg.io.names import TRAIN, is_bare_split, is_container, split_kind
 from tagseg.io.tags.listing import Entry, Listing, key, some
 from tagseg.io.tags.nothing import nothing_here
 from tagseg.io.tags.reading import ALL, NONE, Reading, Unsure
@@ -16,8 +16,9 @@ Parts = tuple[str, ...]
 Level = Mapping[str, set[Parts]]
 """The folders at one depth, each with the paths from it to photos. The empty path is for photos in itself."""
 _NUMBERED = re.compile(r"(fold|batch|part|set|split)[ _-]?\d+", re.IGNORECASE)
+_PART = re.compile(rf"{_NUMBERED.pattern}|(19|20)\d\d([\W_]?\d\d){{0,2}}", re.IGNORECASE)
 _HELD_OUT = re.compile(r"(test(ing)?|val(idation)?|unlabell?ed)([ _-]?(set|data|images))?", re.IGNORECASE)
-_UNTAGGED = re.compile(r"unknown|unlabell?ed|unsorted", re.IGNORECASE)
+_UNTAGGED = re.compile(r"(^|/)(unknown|unlabell?ed|unsorted)(/|$)", re.IGNORECASE)
 
 
 @dataclass
@@ -41,8 +42,8 @@ class Tree:
             level[path[0]].add(path[1:])
         if splits := self._splits(level):
             self._pass_splits(splits, level)
-        elif self._wraps(level):
-            self.paths = {folder: path[1:] for folder, path in self.paths.items()}
+        elif wrappers := level.keys() if self._wraps(level) else _repeating(level):
+            self.paths = {folder: path[bool(path) and path[0] in wrappers :] for folder, path in self.paths.items()}
         else:
             return False
         return True
@@ -53,7 +54,7 @@ class Tree:
         if self.asked == NONE or not named:
             return set()
         others, inner = level.keys() - named, _inside(level, named)
-        if len(set(map(split_kind, named))) > 1 and (inner or not others):
+        if len(set(map(split_kind, named))) > 1 and (inner or (not others and any(map(is_bare_split, named)))):
             return named
         if self.splits:
             return set()
@@ -63,7 +64,7 @@ class Tree:
             return named
         if held := {top for top in named if others and _HELD_OUT.fullmatch(top)}:
             return held
-        if len(inner) > 1 and not any(map(telling_words, named)) and not _inside(level, others):
+        if len(inner) > 1 and all(map(is_bare_split, named)) and not _inside(level, others):
             self._ask(inner, sorted(named), level, NONE)
         return set()
 
@@ -72,7 +73,7 @@ class Tree:
         passed = splits | {top for top in level if key(top) in asked or self.asked == ALL}
         # An archive may unpack into `train/train`, and untagged photos are put into `test/unknown` for some loaders.
         only = {top: inner.pop() for top in splits if len(inner := _inside(level, [top])) == 1}
-        doubled = {top for top, name in only.items() if name == top or _UNTAGGED.fullmatch(name)}
+        doubled = {top for top, name in only.items() if name == top or _UNTAGGED.search(f"{top}/{name}")}
         # With no training split, the other folders are its classes.
         strays = any(split_kind(top) == TRAIN for top in splits) or len(set(map(split_kind, splits))) > 1
         for folder, path in self.paths.items():
@@ -142,9 +143,7 @@ def read_folders(tree: Tree, entries: Sequence[Entry]) -> Listing:
     groups = [[entry for entry in entries if not entry.problem]]
     for trait in (_size, _start, _digest):  # Each costs more than the last, and is needed for fewer files.
         groups = [alike for group in groups for alike in _alike(group, trait)]
-    originals = {
-        entry.path: group[0].path for group in groups for entry in group if key(entry.tags[0]) != key(group[0].tags[0])
-    }
+    originals = {entry.path: first.path for first, *rest in groups for entry in rest if _place(entry) != _place(first)}
     return Listing("class folders", entries, originals=originals, notes=tree.notes)
 
 
@@ -153,9 +152,15 @@ def _inside(level: Level, tops: Iterable[str]) -> set[str]:
 
 
 def _recurring(level: Level) -> set[str]:
-    """The names, other than splits', that subfolders of several of the level's folders have."""
+    """The names, other than those of splits and parts, that subfolders of several of the level's folders have."""
     counts = Counter(name for top in level for name in _inside(level, [top]))
-    return {name for name, count in counts.items() if count > 1 and not split_kind(name)}
+    return {name for name, count in counts.items() if count > 1 and not (split_kind(name) or _PART.fullmatch(name))}
+
+
+def _repeating(level: Level) -> set[str]:
+    """The folders that only hold the classes beside them again, as when an archive includes a copy of itself."""
+    inner = {top: _inside(level, [top]) for top, paths in level.items() if () not in paths}
+    return {top for top, names in inner.items() if len(names) > 1 and names <= level.keys() - {top}}
 
 
 def _without_containers(folders: set[Parts]) -> dict[Parts, Parts]:
@@ -171,7 +176,7 @@ def _without_containers(folders: set[Parts]) -> dict[Parts, Parts]:
 
 
 def _alike(entries: Iterable[Entry], trait: Callable[[Path], Hashable]) -> list[list[Entry]]:
-    """The groups of files that share the trait and lie in more than one class."""
+    """The groups of files that share the trait and lie in more than one place."""
     groups = defaultdict(list)
     for entry in entries:
         try:
@@ -179,7 +184,12 @@ def _alike(entries: Iterable[Entry], trait: Callable[[Path], Hashable]) -> list[
                 groups[value].append(entry)
         except OSError:
             continue  # It is named when the photos are read.
-    return [group for group in groups.values() if len({entry.tags for entry in group}) > 1]
+    return [group for group in groups.values() if len(set(map(_place, group))) > 1]
+
+
+def _place(entry: Entry) -> tuple[str, int]:
+    """Its class and its depth."""
+    return key(entry.tags[0]), entry.name.count("/")
 
 
 def _size(path: Path) -> int:

@@ -22,13 +22,14 @@ from tagseg.io.tags.tools.roboflow import without_unlabeled
 from tagseg.io.tags.tools.voc import is_voc, read_voc
 
 _LINES = (".jsonl", ".ndjson")
-TABLES = (".csv", ".tsv", ".parquet", *_LINES, *workbook.SUFFIXES)
+_PARQUET = (".parquet", ".pq")
+TABLES = (".csv", ".tsv", *_PARQUET, *_LINES, *workbook.SUFFIXES)
 _OTHER_FILES = {".numbers": "Export it to Excel or CSV."}
 _OTHER_FILES |= dict.fromkeys((".zip", ".tar", ".gz", ".tgz", ".7z"), "Unpack it, and name the folder.")
 
 
 def read_file(path: Path, reading: Reading) -> Listing:
-    suffix, asked = path.suffix.lower(), "table" if reading.needs_table else reading.format
+    suffix, asked = path.suffix.lower(), reading.asked_format
 
     def found(format: str) -> None:
         if asked not in (None, format):
@@ -73,7 +74,7 @@ def _read_table(path: Path, reading: Reading) -> Listing:
     suffix = path.suffix.lower()
     if suffix in _LINES:
         return read_json_lines(path, reading)
-    if suffix == ".parquet":
+    if suffix in _PARQUET:
         listing = read_records(path, enumerate(parquet_records(path), 1), reading)
         listing.check_usable(path, "Photos that are stored inside the table must first be saved as files.")
         return listing

@@ -41,8 +41,9 @@ class Reading:
         object.__setattr__(self, "splits", _names(self.splits))
 
     @property
-    def needs_table(self) -> bool:
-        return bool(self.format == "table" or self.columns or self.separator)
+    def asked_format(self) -> str | None:
+        """Naming columns or a separator asks for a table."""
+        return "table" if self.columns or self.separator else self.format
 
     def options(self) -> dict[str, str]:
         """The options of the command line that say the same."""

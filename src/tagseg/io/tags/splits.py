@@ -1,12 +1,13 @@
 """Which splits are learned from."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 from tagseg.errors import TagsegError
-from tagseg.io.names import TEST, TRAIN, VALIDATION, split_kind
+from tagseg.io.names import TEST, TRAIN, VALIDATION, is_bare_split, split_kind
 from tagseg.io.tags.listing import Entry, Listing, key, some
 from tagseg.io.tags.reading import ALL, NONE
 
@@ -36,16 +37,16 @@ def training_splits(listing: Listing, classes: Mapping[str, str]) -> Listing:
     """
     splits = entry_splits(listing)
     kinds = list(map(split_kind, splits))
-    if {VALIDATION, TEST}.isdisjoint(kinds) or len(
-        {kind for kind, e in zip(kinds, listing.entries, strict=True) if not e.problem}
-    ) < 2:
+    if {VALIDATION, TEST}.isdisjoint(kinds):
         return listing
-    held: dict[str, set[str]] = {TRAIN: set(), VALIDATION: set(), TEST: set()}
+    held: dict[str, set[str]] = defaultdict(set)
     for entry, kind in zip(listing.entries, kinds, strict=True):
         if not entry.problem:
             held[kind or TRAIN].update(
                 classes[tag] for tag in map(key, (*entry.tags, *entry.confirmed)) if tag in classes
             )
+    if len(held) < 2:
+        return listing
     lacking = (held[VALIDATION] | held[TEST]) - held[TRAIN]
     needed = next(
         more
@@ -66,9 +67,12 @@ def training_splits(listing: Listing, classes: Mapping[str, str]) -> Listing:
 def entry_splits(listing: Listing) -> list[str]:
     """The split of each entry that can be used: the one that its source gave it, or else a folder on its path."""
     places = _places(listing.entries)
+    names = {name for entry in listing.entries for name in places(entry)}
+    # A folder such as `blood test` is a split only beside one for training.
+    splits = set(filter(split_kind if TRAIN in map(split_kind, names) else is_bare_split, names))
 
     def split(entry: Entry) -> str:
-        named = (name for name in places(entry) if split_kind(name) and name not in entry.tags)
+        named = (name for name in places(entry) if name in splits and name not in entry.tags)
         return "" if entry.problem else entry.split or next(named, "")
 
     return list(map(split, listing.entries))

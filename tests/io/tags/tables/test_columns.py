@@ -37,6 +37,9 @@ def tags(dataset):
         ("file,label,present", "cat,1/cat,0/bird,no", "cat/-cat/"),
         ("file,label,status", "cat,present/cat,absent", "cat/-cat"),
         ("file,label,Confidence", 'cat,0.9/cat,0.1/cat,0/cat,"0,5"/cat,/cat,80%', "cat//-cat/cat/cat/cat"),
+        ("file,label,label_confidence", "cat,0.9/cat,0.1", "cat/"),
+        ("file,class", "red car/red van/blue car/blue van", "red car/red van/blue car/blue van"),
+        ("file,crowd,cat", "1,0/0,1", "crowd/cat"),
         ("file,label,confidence", "cat,95/cat,1", "cat/"),
         ("ImageId,ClassId,EncodedPixels", "1,1 2 5 3/2,7 2/2,", "1/2/"),
         ("file,subject,cat,dog", "101,1,0/102,0,1", "cat/dog"),
@@ -68,6 +71,7 @@ def test_one_plain_reading_is_taken(tmp_path, header, rows, expected):
         ("file,label,score", "cat,90/cat,20", ["cat/cat", "cat/"]),
         ("file,label,confidence", "cat,high/cat,low", ["cat/cat"]),
         ("file,tags", "cat dog/cat/dog", ["cat+dog/cat/dog", "cat dog/cat/dog"]),
+        ("file,label", "b+a/a/b", ["a+b/a/b", "b+a/a/b"]),
         ("file,tags", "b a/c b a", ["a+b/a+b+c", "b a/c b a"]),
         ("file,labels", "scab leaf_spot/rust", ["leaf_spot+scab/rust", "scab leaf_spot/rust"]),
     ],
@@ -80,6 +84,28 @@ def test_the_reading_and_the_columns_that_it_leaves_are_said(tmp_path):
     dataset = read_tags(table(tmp_path, "file,tags,category,blurred,note,score", "a|b,in,1,hi,1/a,out,0,,0.7"))
     assert dataset.format == "table with tags in 'tags', separated by '|', where 'score' is at least 0.5, or yes"
     assert dataset.notes == ["Not read: 'category', 'blurred'. --columns picks the columns."]
+
+
+def test_a_column_that_may_only_keep_the_books_is_named_among_classes(tmp_path):
+    assert "Not read: 'row'" in read_tags(table(tmp_path, "file,row,cat,dog", "1,0,1/0,1,0")).notes[0]
+
+
+@pytest.mark.parametrize("heading", ["ImageId_ClassId", "Image_Label"])
+def test_a_photo_and_its_tag_may_share_a_cell(tmp_path, heading):
+    photos(tmp_path, "a_1.jpg", "b.jpg")
+    text = f"{heading},EncodedPixels\na_1.jpg_1,\na_1.jpg_2,7 2\nb.jpg_1,\nb.jpg_2,\n"
+    assert read(write(tmp_path / "t.csv", text)) == {"a_1.jpg": "2", "b.jpg": ""}
+
+
+def test_a_row_of_totals_may_start_in_any_column(tmp_path):
+    photos(tmp_path, "a.jpg", "b.jpg")
+    text = ",file,cat,dog\n,a.jpg,1,1\n,b.jpg,1,0\n,Total,2,1\n"
+    assert read(write(tmp_path / "t.csv", text)) == {"a.jpg": "cat+dog", "b.jpg": "cat"}
+
+
+def test_a_folder_that_only_sounds_like_a_split_is_learned_from(tmp_path):
+    photos(tmp_path, "blood test/a.jpg", "swab/b.jpg")
+    assert len(read(write(tmp_path / "t.csv", "file,tags\nblood test/a.jpg,cell\nswab/b.jpg,cell\n"))) == 2
 
 
 def test_columns_can_be_named_whatever_their_headings(tmp_path):

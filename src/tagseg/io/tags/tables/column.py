@@ -48,6 +48,11 @@ class Column:
     def is_numbers(self) -> bool:
         return bool(self.filled) and all(number(cell) is not None for cell in set(self.filled))
 
+    @property
+    def is_amounts(self) -> bool:
+        """It holds other numbers than 0 and 1, which could be codes or counts of classes."""
+        return self.is_numbers and not (self.is_prose or self.is_marks)
+
     @cached_property
     def is_photos(self) -> bool:
         return _mostly([is_photo_name(cell) and "://" not in cell for cell in self.filled])

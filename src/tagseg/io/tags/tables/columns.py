@@ -66,6 +66,7 @@ def choose_columns(path: Path, header: Sequence[str], rows: Sequence[Sequence[st
     worded = confirmed if confirmed and not (confirmed.filled and None not in map(mark, confirmed.filled)) else None
     rest = [column for column in table if column not in {file, absent, worded, left_out, skipped, *roles.values()}]
     split = roles.get("split") or next((column for column in rest if column not in named and column.is_split), None)
+    others = [column for column in rest if column is not split and column is not confirmed]
     rest = [column for column in rest if column is not split and not column.is_bookkeeping]
 
     if named:
@@ -76,21 +77,22 @@ def choose_columns(path: Path, header: Sequence[str], rows: Sequence[Sequence[st
         choice = _guess(path, table, file, rest)
     presence = roles.get("present") or choice.presence
     used = {*choice.lists, *choice.marks, presence}
-    unused = [] if named else [column for column in rest if column not in used and column is not confirmed]
+    # Among classes' columns, one such as `row` or `difficult` may be a class too.
+    unused = [c for c in others if not (named or c in used) and (c in rest or (choice.marks and _varies(c)))]
     found = Columns(
         header,
         file.place,
         [column.place for column in choice.lists],
         [column.place for column in choice.marks],
-        [column.place for column in unused if choice.marks and column.is_numbers and not column.is_prose],
+        [column.place for column in unused if choice.marks and column.is_amounts],
         chosen=bool(choice.marks) or left_out is not None or list(by_name) == plain[:3],
         amounts=bool(named),
         unread=[column.place for column in unused if column.is_words or _varies(column)],
         full=_certainty(path, choice, presence) if presence else 1,
     )
-    others = {"absent": absent, "left_out": left_out, "skipped": skipped, "split": split, "presence": presence}
-    others["confirmed"] = None if confirmed in used else confirmed
-    return replace(found, **{role: column.place for role, column in others.items() if column})  # type: ignore[arg-type]
+    places = {"absent": absent, "left_out": left_out, "skipped": skipped, "split": split, "presence": presence}
+    places["confirmed"] = None if confirmed in used else confirmed
+    return replace(found, **{role: column.place for role, column in places.items() if column})  # type: ignore[arg-type]
 
 
 def _named(path: Path, table: Sequence[Column], asked: Sequence[str]) -> tuple[dict[str, Column], list[Column]]:
@@ -158,7 +160,7 @@ def _guess(path: Path, table: Sequence[Column], file: Column, rest: Sequence[Col
     elif len(marks) > 1 or (marks and not words):
         choices = [wide]
     else:
-        numbers = [column for column in rest if column.is_numbers and not (column.is_prose or column.is_marks)]
+        numbers = [column for column in rest if column.is_amounts]
         lists = words or list(filter(_holds_codes, numbers))
         choices = [Choice([column], presence=presence) for column in lists] + [wide] * len(marks)
         choices += [Choice(marks=numbers)] * (len(numbers) > 1 and not words)
@@ -217,7 +219,8 @@ def _certainty(path: Path, choice: Choice, presence: Column) -> int | None:
     values = [value for cell in presence.filled if (value := number(cell) if mark(cell) is None else 0) is not None]
     most = max(values, default=0) if 2 * len(values) >= len(presence.filled) else math.inf
     percent = 10 < most <= 100
-    if most <= 1 or (percent and not (choice.presence and presence.name == "score")):  # A score may be of anything.
+    vague = choice.presence and presence.name.endswith("score") and "conf" not in presence.name  # Of anything.
+    if most <= 1 or (percent and not vague):
         return 100 if percent else 1
     ways = [(choice._replace(presence=None).offer()[0], "to take the tags of every row")]
     ways += [(choice.offer()[0], "for those from 50")] * percent

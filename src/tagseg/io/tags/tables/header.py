@@ -1,7 +1,9 @@
 """Finding a table's delimiter and its header, which may follow a title, bear unknown names, or be absent."""
 
 import csv
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +18,9 @@ DELIMITERS = ",\t;|"
 HEADER_WITHIN = 100
 """Lines."""
 _IMPLIED, _ABOVE_PHOTOS, _NAMES_FILES, _NAMES_BOTH, _ASKED_FOR = range(5)
+_JOINED = re.compile(r"(.+\.[^\W_]+)_([^.]+)")
+Row = tuple[int, Sequence[str]]
+"""A line number and the cells."""
 
 
 class Header(NamedTuple):
@@ -44,13 +49,28 @@ def cells_of(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
 
 
+def unjoined(header: Sequence[str], rows: Iterator[Row]) -> tuple[Sequence[str], Iterator[Row]]:
+    """With a first column such as `Image_Label`, whose cells read `a.jpg_cat`, as two."""
+    first = list(islice(rows, 1))
+    rows = chain(first, rows)
+    if not (first and "_" in header[0] and _joined(first[0][1][0])):
+        return header, rows
+    cut = ((line, [*(_joined(cells[0]) or (cells[0], "")), *cells[1:]]) for line, cells in rows)
+    return [*header[0].rsplit("_", 1), *header[1:]], cut
+
+
+def _joined(cell: str) -> tuple[str, str] | None:
+    found = _JOINED.fullmatch(cell.strip())
+    return (found[1], found[2]) if found and is_photo_name(found[1]) else None
+
+
 def _header(rows: Sequence[Sequence[str]], delimiter: str, files: set[str]) -> Header | None:
     best, above = None, None
     for number, cells in enumerate(rows, 1):
         filled = [cell.strip() for cell in cells if cell.strip()]
         if len(filled) > 1 and files.intersection(map(heading, filled)):
             return Header(_ASKED_FOR, delimiter, number, cells)
-        if len(cells) > 1 and any(map(is_photo_name, filled)):
+        if len(cells) > 1 and any(is_photo_name(cell) or _joined(cell) for cell in filled):
             listed = is_photo_name(cells[0].strip()) and any(mark(cell) is None for cell in cells[1:])
             implied = Header(_IMPLIED, delimiter, number - 1, ["file", "tags"]) if listed else None
             return best or above or implied

@@ -14,13 +14,14 @@ _TAGS = re.compile(
     r"|(diagnos[ie]s|dx|finding|disease|defect|damage|species|breed)s?(?:names?|ids?|(?<!dx)types?)?\d*"
 )
 PRESENCE = re.compile(
-    r"(is|has)?(present|presence)|exists?|visible|conf(idence)?(score)?|score|prob(ability)?|certainty"
+    r"(is|has)?(present|presence)|exists?|visible"
+    r"|(tag|label|class|pred(iction)?|model)?(conf(idence)?(score)?|score|prob(a|ability)?|certainty|likelihood)"
 )
 SPLIT = re.compile(r"(data)?(split|subset|partition)|is(valid|val|test)")
 OUTLINES = re.compile(r"encodedpixels|(mask)?rle(mask)?|segmentation")
 BOOKKEEPING = re.compile(
     r"unnamed\d*|index(level\d)?|idx|row|id|k?fold|is(valid|val|test|train)|width|height|annotator|leadtime"
-    r"|(is)?(occluded|truncated|difficult|crowd)|is(groupof|depiction|inside)|[xy](min|max)"
+    r"|(is)?(occluded|truncated|difficult)|is(crowd|groupof|depiction|inside)|[xy](min|max)"
 )
 PROSE = re.compile(
     r"(additionalfeature|caption|text|prompt|title|description|note|remark|comment|author|owner|artist|credit|source"

@@ -15,13 +15,11 @@ from tagseg.io.tags.reading import Reading
 from tagseg.io.tags.sheet import Columns, Sheet, batches, packed
 from tagseg.io.tags.tables.cells import mark, written_as_list
 from tagseg.io.tags.tables.columns import NotATagTable, choose_columns
-from tagseg.io.tags.tables.header import DELIMITERS, HEADER_WITHIN, cells_of, find_header
+from tagseg.io.tags.tables.header import DELIMITERS, HEADER_WITHIN, Row, cells_of, find_header, unjoined
 from tagseg.io.tags.tables.headings import heading, tag_word
 from tagseg.io.tags.tables.row import PRESENT, class_mark, class_names, overflow, presence, split_of, text_of
 from tagseg.io.tags.tables.separators import split_cells
 
-Row = tuple[int, Sequence[str]]
-"""A line number and the cells."""
 SAMPLE = 1000
 """The rows that decide what each column holds."""
 TOTALS = ("total", "totals", "sum")
@@ -66,11 +64,12 @@ def read_rows(
     above: Sequence[Sequence[str]] = (),
 ) -> Listing:
     """The listing of the rows below a header."""
-    rows = (row for row in rows if row[1] != header and any(map(str.strip, row[1])))
+    written = header
+    header, rows = unjoined(header, (row for row in rows if row[1] != written and any(map(str.strip, row[1]))))
     if not (first := list(islice(rows, SAMPLE))):
         raise NotATagTable(f"{path} is empty below its header. Add a row for each photo, with its file and its tags.")
     sample = [["" if written_as_list(cell) == () else cell for cell in cells] for _, cells in first]
-    sample = [cells for cells in sample if key(cells[0]) not in TOTALS] or sample
+    sample = [cells for cells in sample if key(next(filter(None, cells), "")) not in TOTALS] or sample
     columns = choose_columns(path, header, sample, reading.columns)
     names = class_names(columns)
     mentions: list[Mention] = []

@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
-from itertools import permutations
+from collections.abc import Collection, Sequence
+from itertools import permutations, product
 from pathlib import Path
 
 from tagseg.io.tags.listing import key, some
 from tagseg.io.tags.reading import SEPARATOR_NAMES, Reading, Unsure
 from tagseg.io.tags.tables.cells import written_as_list
 
-SEPARATORS = ";|,"
+SEPARATORS, RARE_SEPARATORS = ";|,", "/+"
 ANY_SEPARATOR = re.compile(r"[;|,\n\t，、；]")
 
 
@@ -29,7 +29,10 @@ def split_cells(
         separator = SEPARATOR_NAMES.get(asked, asked)
     else:
         separator = next((mark for mark in SEPARATORS if any(mark in cell for cell in plain.values())), "")
-        separator = separator or (" " if not exact and _spaces_separate(path, plain.values(), plural=plural) else ";")
+        if not (separator or exact):
+            _check_no_other(path, plain.values())
+            separator = " " * _spaces_separate(path, plain.values(), plural=plural)
+        separator = separator or ";"
     pieces = {cell: _split(text, separator) for cell, text in plain.items()}
     if not (asked or (separator == ";" and (exact or any(cell.endswith(";") for cell in plain)))):
         distinct = {piece for own in pieces.values() for piece in own}
@@ -61,23 +64,35 @@ def _spaces_separate(path: Path, cells: Collection[str], *, plural: bool) -> boo
     alone = {own[0] for own in lists if len(own) == 1}
     counts = Counter(word for own in lists for word in set(own))
     joined = {word for own in phrases for word in own}
-    made_of_tags = sum(alone.issuperset(own) for own in phrases) / len(phrases)
+    made_of_tags = 2 * sum(alone.issuperset(own) for own in phrases) >= len(phrases)
     if (
         all(word.isdigit() or word[0] == "#" for word in joined)
-        or (made_of_tags >= 0.5 and len(phrases) > 1)
-        or (len(lists) > len(counts) and len(set(map(len, lists))) > 2)
+        or (made_of_tags and len(phrases) > 1)
+        or (plural and len(lists) > len(counts) and len(set(map(len, lists))) > 2)
     ):
         return True
-    recurring = sum(counts[word] > 1 for word in joined) / len(joined)
+    # Names share words too, as `red apple` and `red pepper` do.
+    recurring = (plural or alone & joined) and 2 * sum(counts[word] > 1 for word in joined) > len(joined)
     underscores = bool(alone) and any(re.search(r"[^\W_]_[^\W_]", word) for word in joined)
     nested = plural and any(one < other for one, other in permutations(map(set, sorted(phrases)[:100]), 2))
-    if made_of_tags >= 0.5 or recurring > 0.5 or underscores or nested:
-        shown = max(sorted(phrases), key=lambda own: sum(counts[word] > 1 for word in own))
-        raise Unsure(
-            f"{path}: spaces may or may not separate its tags.",
-            [
-                (Reading(separator="space"), f"for the tags {some(shown)}"),
-                (Reading(separator="none"), f"for the one tag {some([' '.join(shown)])}"),
-            ],
-        )
+    if made_of_tags or recurring or underscores or nested:
+        raise _unsure(path, " ", max(sorted(phrases), key=lambda own: sum(counts[word] > 1 for word in own)))
     return False
+
+
+def _check_no_other(path: Path, cells: Collection[str]) -> None:
+    """Ask about `cat/dog` if `cat` and `dog` are tags too. Otherwise it is a name, as `nodule/mass` is."""
+    alone = set(map(key, cells)) - {""}
+    for cell, mark in product(sorted(alone), RARE_SEPARATORS):
+        if mark in cell and alone.issuperset(parts := [part.strip() for part in cell.split(mark)]):
+            raise _unsure(path, mark, parts)
+
+
+def _unsure(path: Path, mark: str, tags: Sequence[str]) -> Unsure:
+    return Unsure(
+        f"{path}: {'spaces' if mark == ' ' else repr(mark)} may or may not separate its tags.",
+        [
+            (Reading(separator=mark), f"for the tags {some(tags)}"),
+            (Reading(separator="none"), f"for the one tag {some([mark.join(tags)])}"),
+        ],
+    )
