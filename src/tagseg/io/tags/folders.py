@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,11 +42,17 @@ class Tree:
             level[path[0]].add(path[1:])
         if splits := self._splits(level):
             self._pass_splits(splits, level)
-        elif wrappers := level.keys() if self._wraps(level) else _repeating(level):
-            self.paths = {folder: path[bool(path) and path[0] in wrappers :] for folder, path in self.paths.items()}
+        elif self._wraps(level):
+            self._pass(level)
+        elif self.asked != NONE and (copies := _repeating(level)):
+            self.notes.append(f"The folders in {some(sorted(copies))} are read as the classes of the same names.")
+            self._pass(copies)
         else:
             return False
         return True
+
+    def _pass(self, tops: Container[str]) -> None:
+        self.paths = {folder: path[1:] if path and path[0] in tops else path for folder, path in self.paths.items()}
 
     def _splits(self, level: Level) -> set[str]:
         """`train` is a class among other classes, and a split among other splits or above class folders."""

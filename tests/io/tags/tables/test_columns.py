@@ -6,6 +6,7 @@ from tagged import offers, photos, read, write
 from tagseg import Reading
 from tagseg.errors import TagsegError
 from tagseg.io.tags import read_tags
+from tagseg.io.tags.tables import reader
 
 
 def table(folder, header, rows):
@@ -95,6 +96,11 @@ def test_a_photo_and_its_tag_may_share_a_cell(tmp_path, heading):
     photos(tmp_path, "a_1.jpg", "b.jpg")
     text = f"{heading},EncodedPixels\na_1.jpg_1,\na_1.jpg_2,7 2\nb.jpg_1,\nb.jpg_2,\n"
     assert read(write(tmp_path / "t.csv", text)) == {"a_1.jpg": "2", "b.jpg": ""}
+
+
+def test_run_lengths_count_even_if_the_first_rows_have_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "SAMPLE", 2)
+    assert tags(read_tags(table(tmp_path, "ImageId,ClassId,EncodedPixels", "2,/3,/2,7 2"))) == "//2"
 
 
 def test_a_row_of_totals_may_start_in_any_column(tmp_path):

@@ -194,7 +194,8 @@ def _headed(rest: Sequence[Column], marks: Sequence[Column]) -> dict[str, list[C
 def _tells_presence(column: Column) -> bool:
     if headings.OUTLINES.fullmatch(column.name):  # A row is listed for each class, and drawn only if that is there.
         runs = all(cell.replace(" ", "").isdigit() for cell in column.filled)
-        return runs and 0 < len(column.filled) < len(column.cells)
+        blanks = len(column.filled) < len(column.cells)
+        return runs and blanks and (bool(column.filled) or column.name != "segmentation")
     worded = {*map(key, column.filled)} == {"present", "absent"}
     return bool(column.filled) and (worded or bool(headings.PRESENCE.fullmatch(column.name)))
 

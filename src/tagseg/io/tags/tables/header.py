@@ -18,7 +18,7 @@ DELIMITERS = ",\t;|"
 HEADER_WITHIN = 100
 """Lines."""
 _IMPLIED, _ABOVE_PHOTOS, _NAMES_FILES, _NAMES_BOTH, _ASKED_FOR = range(5)
-_JOINED = re.compile(r"(.+\.[^\W_]+)_([^.]+)")
+_JOINED = re.compile(r"(.+\.[^\W_]+)_([^./\\]+)")
 Row = tuple[int, Sequence[str]]
 """A line number and the cells."""
 
@@ -50,13 +50,18 @@ def cells_of(line: str, delimiter: str) -> list[str]:
 
 
 def unjoined(header: Sequence[str], rows: Iterator[Row]) -> tuple[Sequence[str], Iterator[Row]]:
-    """With a first column such as `Image_Label`, whose cells read `a.jpg_cat`, as two."""
+    """With a column whose cells read `a.jpg_cat` as the two columns `file` and `label`, if no other names photos."""
     first = list(islice(rows, 1))
-    rows = chain(first, rows)
-    if not (first and "_" in header[0] and _joined(first[0][1][0])):
+    rows, top = chain(first, rows), first[0][1] if first else ()
+    at = next((i for i, cell in enumerate(top[: len(header)]) if _joined(cell)), None)
+    if at is None or any(is_photo_name(cell.strip()) for cell in top):
         return header, rows
-    cut = ((line, [*(_joined(cells[0]) or (cells[0], "")), *cells[1:]]) for line, cells in rows)
-    return [*header[0].rsplit("_", 1), *header[1:]], cut
+
+    def cut(cells: Sequence[str]) -> list[str]:
+        cell = "".join(cells[at : at + 1])
+        return [*cells[:at], *(_joined(cell) or (cell, "")), *cells[at + 1 :]]
+
+    return [*header[:at], "file", "label", *header[at + 1 :]], ((line, cut(cells)) for line, cells in rows)
 
 
 def _joined(cell: str) -> tuple[str, str] | None:
