@@ -29,7 +29,7 @@ class Columns:
     presence: int | None = None
     """Says how surely the row's tags are in the photo: they count from a half, and 0 denies them."""
     full: int | None = 1
-    """The value of `presence` that stands for certainty. None if it holds outlines, so that only a blank says no."""
+    """The value of `presence` that stands for certainty. None if it holds outlines or counts, which only drop tags."""
     split: int | None = None
     left_out: int | None = None
     """Tags that become classes only when asked for by name."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from tagseg.methods.fused.consensus import Consensus
-from tagseg.methods.fused.cues import own_classes
+from tagseg.methods.fused.cues import Cues, own_classes
 from tagseg.methods.fused.features import Features
 from tagseg.methods.fused.labels import Teacher
 from tagseg.methods.fused.self_training import class_means
@@ -41,7 +41,7 @@ def calibrate_consensus(features: Features, consensus: Consensus, posterior: Ten
     trust = count / (count + DOUBT)
     # The masks' own cue would seem perfect on the masks that it was fitted to.
     fold = folds(list(torch.arange(len(chosen))[:, None]), shown[chosen].float(), FOLDS)
-    unseen = {}
+    unseen: dict[int, Cues] = {}
     for number in fold.unique():
         photos = torch.tensor(chosen)[fold == number].tolist()
         unseen |= dict.fromkeys(photos, consensus.cues.with_masks(features, posterior, photos))

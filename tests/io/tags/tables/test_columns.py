@@ -43,6 +43,7 @@ def tags(dataset):
         ("file,crowd,cat", "1,0/0,1", "crowd/cat"),
         ("file,label,confidence", "cat,95/cat,1", "cat/"),
         ("ImageId,ClassId,EncodedPixels", "1,1 2 5 3/2,7 2/2,", "1/2/"),
+        ("file,label,count", "cat,3/cat,0/dog,/dog,120", "cat//dog/dog"),
         ("file,subject,cat,dog", "101,1,0/102,0,1", "cat/dog"),
         ("file,subject,diagnosis", "S1,0/S2,2/S2,1", "0/2/1"),
         ("file,class,xmin,ymin,IsOccluded,IsTruncated", "cat,0,1,0,1/dog,1,0,1,0", "cat/dog"),

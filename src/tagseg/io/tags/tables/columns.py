@@ -196,6 +196,8 @@ def _tells_presence(column: Column) -> bool:
         runs = all(cell.replace(" ", "").isdigit() for cell in column.filled)
         blanks = len(column.filled) < len(column.cells)
         return runs and blanks and (bool(column.filled) or column.name != "segmentation")
+    if headings.COUNT.fullmatch(column.name):
+        return column.is_numbers
     worded = {*map(key, column.filled)} == {"present", "absent"}
     return bool(column.filled) and (worded or bool(headings.PRESENCE.fullmatch(column.name)))
 
@@ -213,8 +215,8 @@ def _may_deny(flags: Column, tags: Column, file: Column) -> bool:
 
 
 def _certainty(path: Path, choice: Choice, presence: Column) -> int | None:
-    """The value that stands for certainty in the column: 1 or 100, or None for outlines."""
-    if headings.OUTLINES.fullmatch(presence.name):
+    """The value that stands for certainty in the column: 1 or 100, or None for outlines and counts."""
+    if headings.OUTLINES.fullmatch(presence.name) or headings.COUNT.fullmatch(presence.name):
         return None
     # A stray cell that is no number is named with its line, when the rows are read.
     values = [value for cell in presence.filled if (value := number(cell) if mark(cell) is None else 0) is not None]

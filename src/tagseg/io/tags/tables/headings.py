@@ -17,6 +17,7 @@ PRESENCE = re.compile(
     r"(is|has)?(present|presence)|exists?|visible"
     r"|(tag|label|class|pred(iction)?|model)?(conf(idence)?(score)?|score|prob(a|ability)?|certainty|likelihood)"
 )
+COUNT = re.compile(r"(object|instance)?count|(num|number|n)(of)?(objects|instances)|quantity|qty")
 SPLIT = re.compile(r"(data)?(split|subset|partition)|is(valid|val|test)")
 OUTLINES = re.compile(r"encodedpixels|(mask)?rle(mask)?|segmentation")
 BOOKKEEPING = re.compile(

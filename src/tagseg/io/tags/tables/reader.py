@@ -114,7 +114,7 @@ def _describe(columns: Columns, separator: str, tags: Mapping[str, Sequence[str]
     elif columns.tags and any(" " in tag for own in plain for tag in own):
         said.append("not separated by spaces")
     if columns.presence is not None:
-        least = f"at least {PRESENT * columns.full:g}, or yes" if columns.full else "filled"
+        least = f"at least {PRESENT * columns.full:g}, or yes" if columns.full else "more than nothing"
         said.append(f"where {_titles(columns, [columns.presence])} is {least}")
     return "table with " + ", ".join(said)
 

@@ -6,7 +6,7 @@ from tagseg.io.names import TRAIN
 from tagseg.io.tables import from_text, number
 from tagseg.io.tags.sheet import Columns
 from tagseg.io.tags.tables.cells import mark
-from tagseg.io.tags.tables.headings import heading
+from tagseg.io.tags.tables.headings import COUNT, heading
 
 PRESENT = 0.5
 """From this confidence, a tag counts."""
@@ -41,7 +41,9 @@ def presence(columns: Columns, row: Sequence[str]) -> float | None:
         return 1
     cell = row[columns.presence].strip()
     if columns.full is None:
-        return cell not in ("", "-1")
+        return (
+            number(cell) != 0 if COUNT.fullmatch(heading(columns.header[columns.presence])) else cell not in ("", "-1")
+        )
     if (value := number(cell)) is None:
         return mark(cell) if cell else 1
     return value / (1 if "%" in cell else columns.full) if value <= columns.full else None
