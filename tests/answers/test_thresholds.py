@@ -46,6 +46,12 @@ def test_false_alarms_by_class_and_on_faultless_photos():
     assert point.caught({"a": 0.6, "b": 0.29, "c": 1}) == ["a", "c"]
 
 
+def test_faults_that_are_only_misnamed_would_raise_no_false_alarm_as_one_class():
+    scores = np.array([[0.01, 0.9], [0.9, 0.01], [0.02, 0.02]])
+    point = HeldOut(scores, np.eye(3, 2, dtype=bool)).operating_point("ab", 0.5)
+    assert (point.false_alarms, point.merged_false_alarms) == (1, 0)
+
+
 def test_a_tag_that_the_fit_overruled_does_not_count():
     fitted = Fitted([], posteriors={2: np.array([0.1])}, new_scores={2: np.array([0.01]), 0: np.array([0.8])})
     assert HeldOut.of(fitted, np.ones((3, 1), np.int8)).present.tolist() == [[False], [True]]

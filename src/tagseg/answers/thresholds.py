@@ -38,6 +38,8 @@ class OperatingPoint:
     """The held-out photos that have no class."""
     false_alarms: float | None
     """The share of those that reach any threshold, if there are any."""
+    merged_false_alarms: float | None
+    """About what that share would be if the classes were one, and so needed no telling apart."""
 
     def caught(self, scores: Mapping[str, float]) -> list[str]:
         """The classes whose `Prediction.scores` reach their thresholds."""
@@ -67,14 +69,19 @@ class HeldOut:
         """
         if not 0 < recall < 1:
             raise TagsegError(f"--recall is {recall:g}. Choose a share between 0 and 1, such as 0.95.")
-        misses, thresholds = 1 - Fraction(str(recall)), {}
-        for name, scores, present in zip(classes, self.scores.T, self.present.T, strict=True):
-            own = np.sort(scores[present])
-            rank = max(floor((len(own) + 1) * misses), 1)
-            score = float(own[rank - 1]) if len(own) else HELD
-            thresholds[name] = Threshold(score, len(own), 1 - rank / (len(own) + 1), _share(scores[~present] >= score))
-        alarms = self.scores[~self.present.any(1)] >= [threshold.score for threshold in thresholds.values()]
-        return OperatingPoint(recall, thresholds, ceil(1 / misses) - 1, len(alarms), _share(alarms.sum(1) > 0))
+        misses, faulty = 1 - Fraction(str(recall)), self.present.any(1)
+        columns = zip(classes, self.scores.T, self.present.T, strict=True)
+        thresholds = {name: _threshold(scores, present, misses) for name, scores, present in columns}
+        alarms = (self.scores[~faulty] >= [threshold.score for threshold in thresholds.values()]).any(1)
+        merged = _threshold(self.scores.sum(1), faulty, misses).false_alarms
+        return OperatingPoint(recall, thresholds, ceil(1 / misses) - 1, len(alarms), _share(alarms), merged)
+
+
+def _threshold(scores: Array, present: Array, misses: Fraction) -> Threshold:
+    own = np.sort(scores[present])
+    rank = max(floor((len(own) + 1) * misses), 1)
+    score = float(own[rank - 1]) if len(own) else HELD
+    return Threshold(score, len(own), 1 - rank / (len(own) + 1), _share(scores[~present] >= score))
 
 
 def _share(hits: Array) -> float | None:

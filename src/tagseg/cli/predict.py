@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 LISTED = 30
 """Classes in the table of thresholds."""
+WORTH_MERGING = 0.05
+"""The fall in false alarms from which one class for all faults is proposed."""
 
 
 def command(
@@ -91,6 +93,8 @@ def _expected(point: "OperatingPoint") -> list[str]:
     else:
         basis = counted(point.faultless, "held-out one")
         lines.append(f"Expect false alarms on {point.false_alarms:.0%} of faultless photos, going by {basis}.")
+        if (merged := point.merged_false_alarms) is not None and merged < point.false_alarms - WORTH_MERGING:
+            lines.append(f"If only pass or fail matters, fit with the classes merged into one, for about {merged:.0%}.")
     if few := [name for name, own in worst if own.photos < point.needed]:
         lines.append(
             f"Too few photos to promise a recall of {point.recall:g} for {some(few)}: that takes {point.needed} "
