@@ -69,10 +69,10 @@ class HeldOut:
         """
         if not 0 < recall < 1:
             raise TagsegError(f"--recall is {recall:g}. Choose a share between 0 and 1, such as 0.95.")
-        misses, faulty = 1 - Fraction(str(recall)), self.present.any(1)
+        misses, faulty = 1 - Fraction(str(recall)), self.present.sum(1) > 0
         columns = zip(classes, self.scores.T, self.present.T, strict=True)
         thresholds = {name: _threshold(scores, present, misses) for name, scores, present in columns}
-        alarms = (self.scores[~faulty] >= [threshold.score for threshold in thresholds.values()]).any(1)
+        alarms = (self.scores[~faulty] >= [threshold.score for threshold in thresholds.values()]).sum(1) > 0
         merged = _threshold(self.scores.sum(1), faulty, misses).false_alarms
         return OperatingPoint(recall, thresholds, ceil(1 / misses) - 1, len(alarms), _share(alarms), merged)
 
