@@ -12,7 +12,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import tagseg
-from tagseg.api import fitting
+from tagseg.api import fitting, predicting
 from tagseg.cli import app
 from tagseg.io.tables import table_rows
 from tagseg.io.tags import read_tags
@@ -31,7 +31,8 @@ def test_what_the_user_decided_is_final(tmp_path, monkeypatch, method):
     table = write_set(tmp_path / "photos", [[1], [2]] * 4)
     tags = read_tags(table).tags
     tags[[0, 2]], tags[1] = (DENIED, CONFIRMED), (CONFIRMED, DENIED)
-    monkeypatch.setattr(fitting, "read_tags", lambda *args, **more: replace(read_tags(*args, **more), tags=tags))
+    for module in (fitting, predicting):
+        monkeypatch.setattr(module, "read_tags", lambda *args, **more: replace(read_tags(*args, **more), tags=tags))
     masks, run = write_masks(tmp_path / "true", {"1.png": draw(1, [2])[1]}), tmp_path / "run"
     model = tagseg.fit(table, run, method=method, preset="fast", settings=QUICK[method], masks=masks)
     tagseg.predict(model, tmp_path / "photos", tmp_path / "new", tags=table)

@@ -59,7 +59,7 @@ def test_the_masks_are_the_same_though_a_worker_is_killed(executor, tmp_path, mo
     done = [predict(model, tmp_path / "photos", tmp_path / name, ray=name == "ray") for name in ("local", "ray")]
     local, on_ray = ({p.name: p.read_bytes() for p in (tmp_path / name).glob("[!.]*")} for name in ("local", "ray"))
     assert (tmp_path / "killed").exists() and done[0] == done[1] and done[1].masks == 59
-    assert local == on_ray and len(local) == 61
+    assert local == on_ray and len(local) == 59 + len(["classes.txt", "photos.csv", "objects.csv"])
     loaded_in = [note.name.split("-")[1] for note in tmp_path.glob("load-*")]
     assert len(loaded_in) == len(set(loaded_in)) >= 3
 

@@ -97,8 +97,8 @@ def test_decided_tags_stand_whatever_a_method_says(labels, live, tags, painted):
         (1, [0.9, 0.8], None, 1),
         (0, [0.6, 0], [1, 0], 0),
         (0, [0.1, 0], [1, 0], 0),
-        (0, [0.1, 0], [0, DENIED], 0.9),
-        (0, [0.1, 0], None, 0.9),
+        (0, [0.1, 0], [0, DENIED], 0.81),
+        (0, [0.1, 0.5], None, 0.45**2),
     ],
 )
 def test_a_mask_that_lacks_what_the_tags_promise_is_poor(painted, scores, tags, quality):

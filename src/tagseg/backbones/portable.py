@@ -32,8 +32,12 @@ def grid(photo: Tensor, cells: int | Tensor) -> Size:
 def pixels(photo: Tensor, size: Size, times: int = 1) -> Tensor:
     """`Scene.pixels` at so many times `size`, as floats."""
     x = photo.permute(2, 0, 1)[None].float()
-    x = F.interpolate(x, [length * times for length in size], mode="bicubic", antialias=True)
-    return x[0].permute(1, 2, 0).round().clamp(0, 255)
+    height, width = (length * times for length in size)
+    # Pillow rounds to bytes after each axis, which an encoder notices on a smooth photo. Its pixels come in patches;
+    # for others, torch cannot export the first step.
+    for shape in [[photo.shape[0], width]] * (times > 1) + [[height, width]]:
+        x = F.interpolate(x, shape, mode="bicubic", antialias=True).round().clamp(0, 255)
+    return x[0].permute(1, 2, 0)
 
 
 def enlarged(maps: Tensor, size: Size) -> Tensor:
