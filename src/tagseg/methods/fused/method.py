@@ -22,7 +22,7 @@ class Fused(FusedSettings):
         return {
             "fast": cls(patches=432, outlined=500, names=False, steps=1500),
             "default": cls(),
-            "best": cls(encoder="base", outlined=3000, rounds=3, steps=3000),
+            "best": cls(patches=1370, outlined=3000, rounds=3, steps=4000, hidden=768),
         }
 
     def fit(self, job: Job) -> Fitted:
