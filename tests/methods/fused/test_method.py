@@ -5,12 +5,14 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from drawn import TINY, TINY_OPTIONS, contents_of, draw, write_masks, write_set, write_table
 from PIL import Image
 from typer.testing import CliRunner
 
 import tagseg
 from tagseg.backbones.dino import Dino
+from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.sam import Sam
 from tagseg.cli import app
 from tagseg.io.tables import table_rows
@@ -59,6 +61,14 @@ def test_the_masks_find_the_shapes(home, model):
         for k in range(3):
             assert ((said == k) & (truth == k)).sum() / ((said == k) | (truth == k)).sum() > 0.6
     assert record(home / "run")["flagged_tags"] == 0
+
+
+def test_it_learns_in_bfloat16_whatever_this_cpu_has(home, tmp_path, monkeypatch):
+    monkeypatch.setattr(Runtime, "host", Runtime(torch.device("cpu"), torch.bfloat16))
+    masks = write_masks(tmp_path / "true", {f"{k}.png": draw(k, CONTENTS[k])[1] for k in range(3)})
+    photo, truth = draw(50, [1, 2])
+    said = fit(home / "photos/tags.csv", masks=masks).predict(photo).mask
+    assert min(((said == k) & (truth == k)).sum() / ((said == k) | (truth == k)).sum() for k in range(3)) > 0.6
 
 
 def test_a_warm_cache_gives_the_same_masks_and_a_changed_tag_encodes_nothing(home, tmp_path, monkeypatch):
