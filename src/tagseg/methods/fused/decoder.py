@@ -39,9 +39,11 @@ class Decoder(nn.Module):
         def part(name: str) -> dict[str, Tensor]:
             return {key.split(".", 1)[1]: torch.tensor(x) for key, x in weights.items() if key.startswith(f"{name}.")}
 
-        head = Head.of(*(part("head")[name] for name in ("0.weight", "0.bias", "2.weight", "2.bias")))
+        head = Head.of(
+            *(torch.tensor(weights[f"head.{name}"]) for name in ("0.weight", "0.bias", "2.weight", "2.bias"))
+        )
+        labels = len(weights["head.2.bias"])
         with torch.device("meta"):
-            labels = len(weights["head.2.bias"])
             painter = Detail(len(weights["painter.small"])) if "painter.small" in weights else Painter(labels)
         painter.load_state_dict(part("painter"), assign=True)
         decoder = cls(
