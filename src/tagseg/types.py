@@ -85,6 +85,18 @@ class Dataset:
 
 
 @dataclass(frozen=True, slots=True)
+class Point:
+    """A click: this upright pixel has that label. With a width and a height, the thing in that box round it has."""
+
+    x: int
+    y: int
+    label: int
+    """A mask value."""
+    width: int = 0
+    height: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Object:
     """A connected part of one class, measured in upright pixels. Things that touch are one object."""
 

@@ -26,6 +26,7 @@ from tagseg.methods.base import Fitted, Job
 from tagseg.methods.settings import read_extras, resolve
 from tagseg.model import Model
 from tagseg.parallel import ranks
+from tagseg.run.doubts import write_doubts
 from tagseg.run.inputs import check_inputs
 from tagseg.run.masking import Masker, mask_photos, note_missed
 from tagseg.run.record import command_words, describe_run, fit_warnings, write_record
@@ -154,4 +155,5 @@ def _write_run(
     spans = zip(("read", "learn", "mask"), pairwise([*clock, time.perf_counter()]), strict=True)
     record["seconds"] = {step: round(end - start, 1) for step, (start, end) in spans}
     write_record(folder, record | asked)
+    write_doubts(folder, fitted, given)
     write_report(folder, given)

@@ -16,7 +16,7 @@ from tagseg.backbones.scene import Encoder, Scene, encode
 from tagseg.errors import TagsegError
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import Executor, in_threads
-from tagseg.types import BACKGROUND, Array, Arrays, Dataset, PathLike, Prediction
+from tagseg.types import BACKGROUND, Array, Arrays, Dataset, PathLike, Point, Prediction
 
 Extra: TypeAlias = Dataset | Path
 """An input of one method's own: more photos with the same classes, or a file or folder that it opens itself."""
@@ -49,6 +49,8 @@ class Job:
     """Those of `Method.extras` that the user gave, read."""
     executor: Executor = in_threads
     runtime: Runtime = field(default_factory=Runtime.choose)
+    points: Mapping[int, Sequence[Point]] = field(default_factory=dict)
+    """By row, in the order that they were made. The tag of each class that they show is confirmed."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -78,6 +80,16 @@ class Stage:
 
 
 @dataclass(frozen=True, eq=False)
+class Choice:
+    """Unlike guesses at one class in one photo, for the user to pick from."""
+
+    name: str
+    row: int
+    masks: Array
+    """(guesses, height, width) bools that cover the upright photo, at a size of their own."""
+
+
+@dataclass(frozen=True, eq=False)
 class Fitted:
     """The stages, of which the last is the model, and what the fit found out about its own photos."""
 
@@ -97,6 +109,10 @@ class Fitted:
     """By class: the IoU with the fit's own labels on photos taken as new. The true IoU is unlikely to be higher."""
     measured: Mapping[str, tuple[float, int]] = field(default_factory=dict)
     """By class: the IoU, from 0 to 1, on true masks that learning held out, and how many of them show the class."""
+    choices: Sequence[Choice] = ()
+    """For the classes whose cues disagree."""
+    leads: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """By class: the rows where a click would teach most, best first."""
 
 
 class Segmenter(Protocol):
