@@ -77,7 +77,7 @@ class Dataset:
     notes: Sequence[str] = ()
     """What else the user should know of that, such as the splits that were held out."""
     written: Any = field(default=None, repr=False)
-    """The tags as the user wrote them, a `tagseg.io.tags.dataset.Written`. Only the corrected table reads it."""
+    """The tags as the user wrote them, a `tagseg.io.tags.dataset.Written`. For the corrected table and points."""
 
     def take(self, rows: Sequence[int] | Array) -> Dataset:
         """The same classes with only these photos."""

@@ -50,6 +50,7 @@ def fit(
     settings: Mapping[str, object] | None = None,
     masks: PathLike | None = None,
     white: str | None = None,
+    points: PathLike | None = None,
     bands: BandChoice = None,
     device: str = "auto",
     ray: bool = False,
@@ -70,16 +71,29 @@ def fit(
         for note in dataset.notes:
             log.warning(note)
         own = read_extras(method, {name: path for name, path in extras.items() if path}, dataset, classes)
-        paths = {"classes": classes, "masks": masks, **extras}
+        paths = {"classes": classes, "masks": masks, "points": points, **extras}
         photos = chain(dataset.photos, *(extra.photos for extra in own.values() if isinstance(extra, Dataset)))
         executor, cache = choose_executor(ray, runtime), Cache.default()
         ranks.connect(runtime.device)
 
         with _run_folder(out, sources(photos, tags, *paths.values())) as output:
-            inputs = check_inputs(dataset, background=background, masks=masks, extras=own, bands=shown, white=white)
+            inputs = check_inputs(
+                dataset, background=background, masks=masks, extras=own, bands=shown, white=white, points=points
+            )
             key = hashlib.sha256(repr((chosen, seed, background, runtime.key, inputs.content)).encode()).hexdigest()
             work = output.checkpoints(key[:16])
-            job = Job(inputs.taught, background, seed, work, cache, inputs.masks, inputs.extras, executor, runtime)
+            job = Job(
+                inputs.taught,
+                background,
+                seed,
+                work,
+                cache,
+                inputs.masks,
+                inputs.extras,
+                executor,
+                runtime,
+                inputs.points,
+            )
             clock.append(time.perf_counter())
             fitted = chosen.fit(job)
             stages, held_out = {stage.name: stage for stage in fitted.stages}, HeldOut.of(fitted, job.dataset.tags)
@@ -146,6 +160,7 @@ def _write_run(
             tags=job.dataset.tags,
             posteriors=fitted.posteriors,
             truths=job.masks,
+            points=job.points,
             audit=partial(audit_photo, add, given),
             missed=partial(note_missed, write, given),
         )

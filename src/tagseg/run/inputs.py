@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -13,11 +13,13 @@ from tagseg.backbones.scene import Scene
 from tagseg.errors import BandsError, PhotoError, TagsegError
 from tagseg.io.bands import with_bands
 from tagseg.io.notes import Notes
+from tagseg.io.points import match_points, read_points
+from tagseg.io.tags.listing import some
 from tagseg.io.truth import UserMask, match_masks
 from tagseg.methods.base import Extra, TrueMask
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
-from tagseg.types import BACKGROUND, CONFIRMED, DENIED, Array, Bands, Dataset, PathLike, Photo
+from tagseg.types import BACKGROUND, CONFIRMED, DENIED, Array, Bands, Dataset, PathLike, Photo, Point
 
 log = logging.getLogger("tagseg")
 SHOWN = 10
@@ -30,11 +32,12 @@ class Inputs:
     given: Dataset
     """The readable photos, with the user's tags: what the audit judges."""
     taught: Dataset
-    """The same photos, with their tags decided by the true masks."""
+    """The same photos, with their tags decided by the true masks and the points."""
     masks: Mapping[int, UserMask]
+    points: Mapping[int, Sequence[Point]]
     extras: Mapping[str, Extra]
     content: str
-    """Changes whenever a photo, a tag, a mask or an extra input does."""
+    """Changes whenever a photo, a tag, a mask, a point or an extra input does."""
 
 
 def check_inputs(
@@ -45,18 +48,23 @@ def check_inputs(
     extras: Mapping[str, Extra],
     bands: Bands = (),
     white: str | None = None,
+    points: PathLike | None = None,
 ) -> Inputs:
     """Read every photo and mask once, and leave out what cannot be learned from."""
     if white and not masks:
         raise TagsegError("--white says what white means in true masks. Give them with --masks, or drop it.")
+    table = read_points(points) if points else None
     dataset, content = readable(dataset, bands)
+    clicks = match_points(table, dataset, background=background) if table else {}
     checked = {name: readable(x, bands) if isinstance(x, Dataset) else (x, _stamps(x)) for name, x in extras.items()}
     extras, stamps = {name: x for name, (x, _) in checked.items()}, [stamp for _, stamp in checked.values()]
     labels = (BACKGROUND,) * background + dataset.classes
     truths = match_masks(masks, dataset.photos, labels, tags=dataset.tags, white=white) if masks else {}
     tags, mask_content = _with_masks(dataset, truths, background=background)
-    everything = repr((dataset.classes, bands, content, mask_content, stamps))
-    return _learnable(Inputs(dataset, replace(dataset, tags=tags), truths, extras, everything), background=background)
+    taught = _with_points(replace(dataset, tags=tags), clicks, background=background)
+    _warn_of_conflicts(dataset, truths, clicks, background=background)
+    everything = repr((dataset.classes, bands, content, mask_content, stamps, clicks))
+    return _learnable(Inputs(dataset, taught, truths, clicks, extras, everything), background=background)
 
 
 def readable(dataset: Dataset, bands: Bands = ()) -> tuple[Dataset, str]:
@@ -106,6 +114,36 @@ def _with_masks(dataset: Dataset, masks: Mapping[int, TrueMask], *, background: 
     return tags, content.hexdigest()
 
 
+def _with_points(dataset: Dataset, points: Mapping[int, Sequence[Point]], *, background: bool) -> Dataset:
+    """A point of a class confirms that tag, whatever the tags or a true mask said."""
+    tags = dataset.tags.copy()
+    for row, own in points.items():
+        tags[row, _shown(own, background=background)] = CONFIRMED
+    return replace(dataset, tags=tags)
+
+
+def _shown(points: Sequence[Point], *, background: bool) -> list[int]:
+    """The columns of the classes that the points show."""
+    return [point.label - background for point in points if point.label >= background]
+
+
+def _warn_of_conflicts(
+    given: Dataset, masks: Mapping[int, TrueMask], points: Mapping[int, Sequence[Point]], *, background: bool
+) -> None:
+    denied, drawn = [], []
+    for row, own in points.items():
+        if DENIED in given.tags[row, _shown(own, background=background)]:
+            denied.append(given.photos[row].name)
+        if row in masks:
+            mask = masks[row]()
+            if any(not point.width and mask[point.y, point.x] not in (-1, point.label) for point in own):
+                drawn.append(given.photos[row].name)
+    if denied:
+        log.warning("A point shows a class that the tags rule out, and the point wins, in %s.", some(denied))
+    if drawn:
+        log.warning("A point contradicts the true mask, and wins only its own pixel, in %s. Fix one.", some(drawn))
+
+
 def _learnable(inputs: Inputs, *, background: bool) -> Inputs:
     """The inputs less the classes that nothing shows."""
     given, more = inputs.given, {name: x for name, x in inputs.extras.items() if isinstance(x, Dataset)}
@@ -133,7 +171,8 @@ def _learnable(inputs: Inputs, *, background: bool) -> Inputs:
     renumbered = np.where(kept, kept.cumsum() - 1, -1).astype(np.int16)
     masks = {row: replace(mask, table=renumbered[mask.table]) for row, mask in inputs.masks.items()}
     extras = {**inputs.extras, **{name: narrowed(dataset) for name, dataset in more.items()}}
-    return replace(inputs, given=narrowed(given), taught=narrowed(inputs.taught), extras=extras, masks=masks)
+    points = {row: [replace(p, label=int(renumbered[p.label])) for p in own] for row, own in inputs.points.items()}
+    return Inputs(narrowed(given), narrowed(inputs.taught), masks, points, extras, inputs.content)
 
 
 def _stamps(path: Path) -> str:

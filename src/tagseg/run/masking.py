@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tagseg.answers.questions import Questions, with_mask
+from tagseg.answers.questions import Questions
 from tagseg.backbones.cache import Cache
 from tagseg.backbones.scene import Scene
 from tagseg.errors import PhotoError, TagsegError
@@ -17,9 +17,10 @@ from tagseg.methods.base import TrueMask
 from tagseg.model import Model
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import Executor
+from tagseg.run.corrections import with_points, with_truth
 from tagseg.run.inputs import name_skipped
 from tagseg.run.rows import rows_writer
-from tagseg.types import Array, Dataset, Photo, Prediction
+from tagseg.types import Array, Dataset, Photo, Point, Prediction
 from tagseg.weak.prediction import held_quality
 
 
@@ -33,10 +34,11 @@ class Task:
     tags: Array | None
     posterior: Array | None
     truth: TrueMask | None
+    points: Sequence[Point] = ()
     digest: str = ""
     """Of the photo, once it is masked."""
     held: Mapping[str, float] = field(default_factory=dict)
-    """Once it is masked, the `held_quality` of the model's own mask: a true mask says nothing for the model."""
+    """Once it is masked, the `held_quality` of the model's own mask: a correction says nothing for the model."""
     notes: tuple[str, ...] = ()
     """On how the photo was read, once it is masked."""
 
@@ -71,12 +73,15 @@ class Masker:
             tasks = [replace(task, notes=scene.notes) for task, scene in zip(tasks, scenes, strict=True)]
         except PhotoError as error:
             return [(tasks[0], str(error))] if len(tasks) == 1 else [self([task])[0] for task in tasks]
-        return [self._write(task, prediction) for task, prediction in zip(tasks, predictions, strict=True)]
+        return [self._write(*each) for each in zip(tasks, scenes, predictions, strict=True)]
 
-    def _write(self, task: Task, prediction: Prediction) -> tuple[Task, Prediction | str]:
+    def _write(self, task: Task, scene: Scene, prediction: Prediction) -> tuple[Task, Prediction | str]:
         task = replace(task, held=held_quality(prediction.scores, prediction.class_quality))
-        if task.truth:
-            prediction = _corrected(prediction, task.truth())
+        truth = task.truth() if task.truth else None
+        if truth is not None:
+            prediction = with_truth(prediction, truth)
+        if task.points:
+            prediction = with_points(prediction, scene, task.points, truth)
         write_mask(self.folder / task.mask, prediction.mask)
         overlay, maps = (self.folder / name for name in companions(task.mask))
         if self.overlays:
@@ -99,22 +104,6 @@ def companions(mask: str) -> tuple[str, str]:
 def _digest(scene: Scene) -> str:
     _ = scene.size  # Refuses what is no photo, before all of it is read.
     return scene.digest
-
-
-def _corrected(prediction: Prediction, truth: Array) -> Prediction:
-    """The user's own mask wins wherever it says something."""
-    said = with_mask(prediction, np.where(truth >= 0, truth, prediction.mask).astype(prediction.mask.dtype))
-    known = float((truth >= 0).mean())
-
-    def raised(estimate: float) -> float:
-        return known + (1 - known) * estimate
-
-    return replace(
-        said,
-        class_quality={name: raised(prediction.class_quality.get(name, 1)) for name in said.class_quality},
-        quality=raised(said.quality),
-        objects=[replace(found, score=raised(found.score)) for found in said.objects],
-    )
 
 
 @dataclass
@@ -161,6 +150,7 @@ def mask_photos(
     tags: Sequence[Array | None] | Array,
     posteriors: Mapping[int, Array],
     truths: Mapping[int, TrueMask],
+    points: Mapping[int, Sequence[Point]] | None = None,
     names: Sequence[str] = (),
     audit: Callable[[int, Prediction], int] | None = None,
     missed: Callable[[int, Prediction], int] | None = None,
@@ -174,11 +164,14 @@ def mask_photos(
     names, classes, size = names or mask_names(photos), masker.model.classes, masker.model.runtime.batch
     write_labels(masker.folder, masker.model.labels)
     masker.model.stage(masker.stage)
+    clicks = points or {}
 
     def batches() -> Iterator[list[Task]]:
         for start in range(0, len(photos), size):
             rows = range(start, min(start + size, len(photos)))
-            yield [Task(k, photos[k], names[k], tags[k], posteriors.get(k), truths.get(k)) for k in rows]
+            yield [
+                Task(k, photos[k], names[k], tags[k], posteriors.get(k), truths.get(k), clicks.get(k, ())) for k in rows
+            ]
 
     done = Masked(quality_sum=dict.fromkeys(classes, 0.0))
     with rows_writer(table, classes, masker.questions, banded=any(photo.bands for photo in photos)) as write:

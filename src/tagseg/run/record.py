@@ -2,6 +2,7 @@
 
 import json
 import platform
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -13,7 +14,7 @@ from tagseg.methods.base import Fitted, Job
 from tagseg.model import Model
 from tagseg.run.masking import Masked
 from tagseg.run.verdict import judge
-from tagseg.types import FEW_PHOTOS, Dataset
+from tagseg.types import BACKGROUND, FEW_PHOTOS, Dataset
 
 FORMAT = 1
 NAMED = 10
@@ -40,6 +41,8 @@ def describe_run(model: Model, job: Job, dataset: Dataset, fitted: Fitted, maske
     counts = dict(zip(dataset.classes, (dataset.tags > 0).sum(0).tolist(), strict=True))
     # The run's masks were made with their tags, and so do not show which classes a new photo gets confused with.
     quality = {name: masked.quality(name, fitted.ceilings.get(name, 1)) for name in dataset.classes}
+    labels = job.labels
+    points = Counter(labels[point.label] for own in job.points.values() for point in own)
     agreement = tag_agreement(dataset, fitted.held_out)
     warnings = fit_warnings(job.dataset, fitted) + _about(
         "No mask shows {}: check those tags, or add photos that show it well.",
@@ -59,10 +62,12 @@ def describe_run(model: Model, job: Job, dataset: Dataset, fitted: Fitted, maske
         "flagged_photos": masked.flagged_photos,
         "missed_tags": masked.missed_tags,
         "missed_photos": masked.missed_photos,
+        "background_points": points[BACKGROUND],
         "classes": {
             name: {
                 "photos": counts[name],
                 "masks": masked.masks_with[name],
+                "points": points[name],
                 "quality": quality[name],
                 **judge(quality[name], masked.masks_with[name], fitted.measured.get(name)),
                 **agreement[name],

@@ -21,6 +21,8 @@ _IMPLIED, _ABOVE_PHOTOS, _NAMES_FILES, _NAMES_BOTH, _ASKED_FOR = range(5)
 _JOINED = re.compile(r"(.+\.[^\W_]+)_([^./\\]+)")
 Row = tuple[int, Sequence[str]]
 """A line number and the cells."""
+Tops = Mapping[str, Sequence[Sequence[str]]]
+"""A table's first rows, as each delimiter cuts them."""
 
 
 class Header(NamedTuple):
@@ -30,9 +32,14 @@ class Header(NamedTuple):
     """The number of lines before the first row."""
     cells: Sequence[str]
 
+    @property
+    def implied(self) -> bool:
+        """Whether the table has none, and starts with a photo's name."""
+        return self.certainty == _IMPLIED
 
-def find_header(path: Path, tops: Mapping[str, Sequence[Sequence[str]]], asked: Iterable[str]) -> Header:
-    """The surest header in a table's first rows, as each delimiter cuts them. `asked` is the value of `--columns`."""
+
+def find_header(path: Path, tops: Tops, asked: Iterable[str]) -> Header:
+    """The surest header in a table's first rows. `asked` is the value of `--columns`."""
     lines = [delimiter.join(row) for delimiter, rows in tops.items() for row in rows]
     if not (first := next((line for line in lines if line.strip(DELIMITERS + ' \n"')), "")):
         raise TagsegError(f"{path} is empty. It needs the header `file,tags` and a row for each photo.")

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from tagseg.io.tags.reading import Reading
 from tagseg.io.tags.sheet import Columns, Sheet, batches, packed
 from tagseg.io.tags.tables.cells import mark, written_as_list
 from tagseg.io.tags.tables.columns import NotATagTable, choose_columns
-from tagseg.io.tags.tables.header import DELIMITERS, HEADER_WITHIN, Row, cells_of, find_header, unjoined
+from tagseg.io.tags.tables.header import DELIMITERS, HEADER_WITHIN, Header, Row, Tops, cells_of, find_header, unjoined
 from tagseg.io.tags.tables.headings import heading, tag_word
 from tagseg.io.tags.tables.row import PRESENT, class_mark, class_names, overflow, presence, split_of, text_of
 from tagseg.io.tags.tables.separators import split_cells
@@ -37,15 +38,22 @@ class Mention(NamedTuple):
     """The row's tags, if it says that they are not in the photo, or hardly."""
 
 
-def read_table(path: Path, reading: Reading) -> Listing:
+@contextmanager
+def open_table(path: Path, find: Callable[[Tops], Header]) -> Iterator[tuple[Header, list[list[str]], Iterator[Row]]]:
+    """Yield the header that `find` picks in a text table, the rows above it, and those below."""
     check_rows(path)
     with open_text(path) as file:
         top = list(islice(file, HEADER_WITHIN))
-        tops = {delimiter: [cells_of(line, delimiter) for line in top] for delimiter in DELIMITERS}
-        _, delimiter, start, header = find_header(path, tops, reading.columns)
+        header = find({delimiter: [cells_of(line, delimiter) for line in top] for delimiter in DELIMITERS})
+        _, delimiter, start, names = header
         above = (cells_of(line, delimiter) for line in top[:start] if not line.startswith("```"))
         rows = _rows(path, chain(top[start:], file), delimiter, start)
-        return read_rows(path, header, rows, reading, delimiter, [cells for cells in above if cells != header])
+        yield header, [cells for cells in above if cells != names], rows
+
+
+def read_table(path: Path, reading: Reading) -> Listing:
+    with open_table(path, lambda tops: find_header(path, tops, reading.columns)) as (header, above, rows):
+        return read_rows(path, header.cells, rows, reading, header.delimiter, above)
 
 
 def read_grid(path: Path, rows: Sequence[Sequence[str]], reading: Reading) -> Listing:
