@@ -32,7 +32,7 @@ def match_points(table: PointTable, dataset: Dataset, *, background: bool) -> di
         name, row = written.meanings.get(key(click.tag)), rows.get(click.file)
         causes = [f"{clean(click.file)}: {unknown[click.file]}"] if click.file in unknown else []
         if row is not None:
-            causes += _outside(click, *size(row))
+            causes += _misfits(click, *size(row))
         if name is None:
             causes.append(no_class(click.tag))
         elif name not in labels:
@@ -82,7 +82,10 @@ def _photos(table: PointTable, dataset: Dataset) -> tuple[dict[str, int | None],
     return rows, unknown
 
 
-def _outside(click: Click, width: int, height: int) -> list[str]:
+def _misfits(click: Click, width: int, height: int) -> list[str]:
+    off_centre = max(abs(2 * click.x - width), abs(2 * click.y - height)) > 2
+    if (click.width, click.height) == (width, height) and off_centre:
+        return [f"{width} x {height} is the photo's own size. Give a box's width and height, or drop those columns."]
     if 0 <= click.x < width and 0 <= click.y < height:
         return []
     return [

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from tagseg.errors import TagsegError
 from tagseg.io.atomic import new_file
 from tagseg.io.tables import number, table_writer
-from tagseg.io.tags.listing import clean, some
+from tagseg.io.tags.listing import clean, key, some
 from tagseg.io.tags.tables import workbook
 from tagseg.io.tags.tables.header import HEADER_WITHIN, Header, Row, Tops, find_header
-from tagseg.io.tags.tables.headings import FILE, PHOTO_ID, heading, is_file_heading, tag_word
-from tagseg.io.tags.tables.reader import open_table
+from tagseg.io.tags.tables.headings import FILE, PHOTO_ID, POINTS_HEADER, heading, is_file_heading, tag_word
+from tagseg.io.tags.tables.reader import TOTALS, open_table
 from tagseg.io.tags.tables.row import text_of
 from tagseg.types import PathLike
 
@@ -127,7 +127,7 @@ def _columns(path: Path, header: Sequence[str]) -> dict[str, int]:
     alike["tag"] = [i for i, cell in enumerate(header) if tag_word(cell)]
     files = ([i for i, name in enumerate(names) if kind.fullmatch(name)] for kind in (FILE, PHOTO_ID))
     alike["file"] = next(filter(None, files), [i for i, cell in enumerate(header) if is_file_heading(cell)])
-    needed = Click._fields if alike["width"] or alike["height"] else Click._fields[:4]
+    needed = Click._fields if alike["width"] or alike["height"] else POINTS_HEADER
     if lacking := [field for field in needed if not alike[field]]:
         raise _no_header(path, f"has no column {some(lacking)} among {some(filter(clean, header), 8)}")
     found = {field: [i for i in alike[field] if names[i] == field] or alike[field] for field in needed}
@@ -150,12 +150,19 @@ def _named(path: Path, header: Header, rows: Iterable[Row], unit: str) -> Iterat
         return f"{unit} {line}", {field: text_of("".join(cells[i : i + 1])) for field, i in columns.items()}
 
     filled = (named(line, cells) for line, cells in rows if cells != header.cells)
-    return (row for row in filled if any(row[1].values()))
+    return (row for row in filled if _is_point(row[1]))
+
+
+def _is_point(cells: dict[str, str]) -> bool:
+    """Whether the row is meant as one: not empty, nor a spreadsheet's units or totals."""
+    if cells["tag"] or cells["file"]:
+        return bool(cells["tag"]) or key(cells["file"]) not in TOTALS
+    return any(number(cell) is not None for cell in cells.values())
 
 
 def _click(cells: dict[str, str]) -> Click:
     """Raises `ValueError` with the cause and the fix."""
-    if empty := [field for field in Click._fields[:4] if not clean(cells[field])]:
+    if empty := [field for field in POINTS_HEADER if not clean(cells[field])]:
         raise ValueError(f"there is nothing under {some(empty)}. Fill the row in, or delete it.")
     x, y, width, height = (_pixels(field, cells.get(field) or "0") for field in _NUMBERS)
     if min(width, height) <= 0 and (width or height):

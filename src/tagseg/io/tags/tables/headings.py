@@ -29,6 +29,7 @@ PROSE = re.compile(
     r"|licen[cs]e|size|format)s?|.*(url|date|time|createdat|updatedat)|date.*"
 )
 AUDIT_HEADER = ["file", "tag", "issue", "score", "box"]
+POINTS_HEADER = ["file", "x", "y", "tag"]
 PLAIN_HEADER = ["file", "tags", "not", "confirmed", "left_out", "skipped"]
 """Of the corrected table for tags that came from no table."""
 

@@ -17,7 +17,7 @@ from tagseg.io.tags.sheet import Columns, Sheet, batches, packed
 from tagseg.io.tags.tables.cells import mark, written_as_list
 from tagseg.io.tags.tables.columns import NotATagTable, choose_columns
 from tagseg.io.tags.tables.header import DELIMITERS, HEADER_WITHIN, Header, Row, Tops, cells_of, find_header, unjoined
-from tagseg.io.tags.tables.headings import heading, tag_word
+from tagseg.io.tags.tables.headings import POINTS_HEADER, heading, tag_word
 from tagseg.io.tags.tables.row import PRESENT, class_mark, class_names, overflow, presence, split_of, text_of
 from tagseg.io.tags.tables.separators import split_cells
 
@@ -101,12 +101,13 @@ def read_rows(
     doubted = {tag for mention in mentions for cell in mention.doubted for tag in tags[cell] if key(tag) not in keys}
     spare |= dict.fromkeys(sorted(doubted), "no row says that it is present")
     paths = {entry.name: entry.path for entry in entries}
+    of_points = set(map(heading, header)) - {"", "width", "height"} == set(POINTS_HEADER)
     return Listing(
         _describe(columns, separator, tags),
         entries,
         free=not columns.chosen,
         spare=spare,
-        guessed=not (names or reading.columns or tag_word(header[columns.tags[0]])),
+        guessed=not reading.columns and (of_points or not (names or tag_word(header[columns.tags[0]]))),
         sheets=[Sheet(path, delimiter, above, columns, blocks, separator, tags, paths)],
         notes=[f"Not read: {_titles(columns, columns.unread)}. --columns picks the columns."] * bool(columns.unread),
     )
