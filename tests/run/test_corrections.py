@@ -12,11 +12,13 @@ from typer.testing import CliRunner
 
 from tagseg.api import fitting
 from tagseg.backbones.sam import Sam
+from tagseg.backbones.scene import Scene
 from tagseg.cli import app
 from tagseg.io.points import write_points
 from tagseg.io.tables import table_rows
 from tagseg.methods.base import Fitted, Method, Stage
-from tagseg.run.corrections import CLICKED
+from tagseg.run import corrections
+from tagseg.run.corrections import CLICKED, with_points
 from tagseg.types import CONFIRMED, Point
 from tagseg.weak.prediction import to_prediction
 
@@ -82,6 +84,13 @@ def test_a_class_that_only_points_show_is_learned_and_labels_follow_dropped_clas
     job = fit([("3.png", 100, 90, "moss")], "--classes", tmp_path / "classes.txt")
     assert (job.labels, job.points) == (("background", "disc", "moss"), {3: [Point(100, 90, 2)]})
     assert mask_of(tmp_path, 3)[90, 100] == 2
+
+
+def test_a_classs_quality_follows_the_share_that_points_added(monkeypatch):
+    scene, halves = Scene(np.zeros((8, 8, 3), np.uint8)), torch.eye(2).repeat_interleave(4, 1)[:, None]
+    said = to_prediction(scene, halves, [0, 1], labels=("background", "a"), scores=np.ones(1), iou=torch.ones(2))
+    monkeypatch.setattr(corrections, "corrected", lambda scene, mask, points: np.ones_like(mask))
+    assert with_points(said, scene, [Point(0, 0, 1)], None).class_quality == {"a": (1 + CLICKED) / 2}
 
 
 def test_other_points_need_other_checkpoints(fit):

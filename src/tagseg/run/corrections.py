@@ -12,7 +12,7 @@ from tagseg.weak.clicks import corrected
 from tagseg.weak.prediction import mask_quality
 
 CLICKED = 0.5
-"""The quality of a class that only points put in a mask: it is surely there, and nothing has checked its outline."""
+"""The quality of what points add to a mask: the class is surely there, and nothing has checked its outline."""
 
 
 def with_truth(prediction: Prediction, truth: Array) -> Prediction:
@@ -47,5 +47,10 @@ def with_points(prediction: Prediction, scene: Scene, points: Sequence[Point], t
     added = {prediction.labels[label]: painted & (mask == label) for label in np.unique(mask[painted])}
     maps = {name: np.maximum(prediction.probability(name), own) for name, own in added.items()}
     said = with_mask(replace(prediction, maps={**prediction.maps, **maps}), mask)
-    each = {name: prediction.class_quality.get(name, CLICKED) for name in said.class_quality}
+
+    def blended(name: str, estimate: float) -> float:
+        share = float(added[name].mean()) / said.areas[name] if name in added else 0
+        return share * CLICKED + (1 - share) * estimate
+
+    each = {name: blended(name, estimate) for name, estimate in said.class_quality.items()}
     return replace(said, class_quality=each, quality=mask_quality(said.scores, each, scene.tags))

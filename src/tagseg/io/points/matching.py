@@ -36,7 +36,7 @@ def match_points(table: PointTable, dataset: Dataset, *, background: bool) -> di
         if name is None:
             causes.append(no_class(click.tag))
         elif name not in labels:
-            causes.append(f"{some([click.tag])} is background, and there is none. Drop the row, or --no-background.")
+            causes.append(f"--no-background leaves no {some([click.tag])} to point at. Drop it, or the row.")
         if causes:
             problems.append(f"{place}: {' '.join(causes)}")
         elif row is None:
