@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _name in ("demo", "inspect", "fit", "predict", "eval", "export", "collect"):
+for _name in ("demo", "inspect", "fit", "review", "predict", "eval", "export", "collect"):
     app.command(_name)(import_module(f"tagseg.cli.{_name}").command)
 
 

@@ -1,0 +1,104 @@
+"""A run and its decisions as the JSON that `routes` describes."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from tagseg.audit import FLAGGED
+from tagseg.io.overlay import colours
+from tagseg.review.journal import ANSWER, Decision, Ledger
+from tagseg.review.outcome import Outcome, outcomes
+from tagseg.review.run import Run
+from tagseg.run.verdict import judge
+
+
+def to_json(value: object) -> bytes:
+    """In ASCII, because a file's name need not be UTF-8."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
+
+
+def photo_columns(run: Run) -> bytes:
+    gallery = run.gallery
+    widths, heights = zip(*map(gallery.size, range(len(gallery.names))), strict=True)
+    tags: list[list[int]] = [[] for _ in gallery.names]
+    for row, k in np.argwhere(run.tags > 0).tolist():
+        tags[row].append(k)
+    return to_json(
+        {
+            "names": gallery.names,
+            "widths": widths,
+            "heights": heights,
+            "quality": gallery.quality.tolist(),
+            "tags": tags,
+            "masked": [[k for k, _ in own] for own in gallery.masked],
+            "maskedQuality": [[value for _, value in own] for own in gallery.masked],
+        }
+    )
+
+
+def overview(run: Run, figures: list[dict[str, Any]]) -> dict[str, Any]:
+    """A verified verdict takes the place of the run's own."""
+    gallery, classes = run.gallery, []
+    for name, colour, figure in zip(gallery.classes, colours(len(figures)), figures, strict=True):
+        about = gallery.record["classes"][name]
+        about = judge(about["quality"], about["masks"], None) | about  # Format 1 has no verdicts.
+        verified = {"verdict": figure["verdict"], "basis": "verified"} if figure["verdict"] else {}
+        classes.append({**about, **verified, "name": name, "colour": f"#{colour.tobytes().hex()}", "verified": figure})
+    return {
+        "folder": str(gallery.folder),
+        "photos": len(gallery.names),
+        "labels": gallery.labels,
+        "classes": classes,
+        **{key: gallery.record[key] for key in ("method", "background", "warnings")},
+    }
+
+
+def fix_columns(run: Run) -> dict[str, Any]:
+    return {
+        "flagged": FLAGGED,
+        "photos": [fix.photo for fix in run.fixes],
+        "tags": [fix.tag for fix in run.fixes],
+        "scores": [fix.score for fix in run.fixes],
+        "boxes": [fix.box for fix in run.fixes],
+        "removes": [run.is_removal(fix) for fix in run.fixes],
+    }
+
+
+def decided(run: Run, outcome: Outcome) -> dict[str, Any]:
+    """What one photo's decisions come to."""
+    labels, classes = run.gallery.labels, run.gallery.classes
+    return {
+        "tags": {classes.index(name): value for name, value in outcome.tags.items() if name in classes},
+        "clicks": [
+            {"id": own.id, "label": labels.index(c.tag), "x": c.x, "y": c.y, "width": c.width, "height": c.height}
+            for own, c in outcome.clicks
+            if c.tag in labels
+        ],
+        "mark": outcome.mark and {"id": outcome.mark.id, "right": outcome.mark.value},
+        "version": outcome.version,
+    }
+
+
+def listed(run: Run, decision: Decision) -> dict[str, Any]:
+    """A line of the journal, with where its photo now is, or why the decision is lost."""
+    gallery, lost = run.gallery, ""
+    rows = gallery.rows_of(decision.digest, decision.file)
+    if not rows:
+        was = [*gallery.by_digest.get(decision.digest, ()), gallery.by_source.get(decision.file)][0]
+        lost = (
+            "The photo is no longer in the run." if was is None else gallery.unusable.get(was, "The photo has changed.")
+        )
+    elif gone := {decision.tag, *(click.tag for click in decision.clicks)} - {"", *gallery.labels, *run.given.labels}:
+        lost = f"The run no longer has the class {min(gone)}."
+    new = decision.kind != ANSWER and not (run.taught and decision.run != gallery.id)
+    return decision.stored() | {"photo": rows[0] if rows else None, "lost": lost, "new": new and not lost}
+
+
+def all_decisions(run: Run, ledger: Ledger) -> dict[str, Any]:
+    return {
+        "revision": ledger.revision,
+        "decisions": [listed(run, own) for own in ledger.standing],
+        "photos": {row: decided(run, own) for row, own in outcomes(run, ledger).items()},
+        "unusable": dict(run.gallery.unusable),
+    }
