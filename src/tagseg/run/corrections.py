@@ -7,7 +7,7 @@ import numpy as np
 
 from tagseg.answers.questions import with_mask
 from tagseg.backbones.scene import Scene
-from tagseg.types import Array, Point, Prediction
+from tagseg.types import BACKGROUND, Array, Point, Prediction
 from tagseg.weak.clicks import corrected
 from tagseg.weak.prediction import mask_quality
 
@@ -34,7 +34,7 @@ def with_truth(prediction: Prediction, truth: Array) -> Prediction:
 def with_points(prediction: Prediction, scene: Scene, points: Sequence[Point], truth: Array | None) -> Prediction:
     """A clicked pixel has its label. Its outline spreads neither over a true mask nor where the photo has no data."""
     before = prediction.mask
-    mask = corrected(scene, before, points)
+    mask = corrected(scene, before, points, background=prediction.labels[0] == BACKGROUND)
     for kept in (scene.no_data(*scene.size), None if truth is None else truth >= 0):
         if kept is not None:
             mask[kept] = before[kept]

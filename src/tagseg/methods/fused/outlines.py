@@ -9,6 +9,7 @@ from tagseg.backbones.sam import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT, Sam
 from tagseg.backbones.scene import Scene
 from tagseg.ops.resize import resize
 from tagseg.types import Array
+from tagseg.weak.prompts import spots
 
 BLOBS = 4
 POINTS_INSIDE, POINTS_OUTSIDE = 8, 4
@@ -68,21 +69,7 @@ def _prompt(blob: Array, values: Array) -> Array:
     corner = near[1].start, near[0].start, 0
     points = [
         np.array([[columns.start, rows.start, TOP_LEFT], [columns.stop, rows.stop, BOTTOM_RIGHT]], float),
-        _spots(blob[near], values[near], POINTS_INSIDE, INSIDE) + corner,
-        _spots(values[near] < 0.3, 1 - values[near], POINTS_OUTSIDE, OUTSIDE) + corner,
+        spots(blob[near], values[near], POINTS_INSIDE, INSIDE) + corner,
+        spots(values[near] < 0.3, 1 - values[near], POINTS_OUTSIDE, OUTSIDE) + corner,
     ]
     return np.concatenate(points) / (len(blob), len(blob), 1)
-
-
-def _spots(region: Array, sureness: Array, count: int, kind: int) -> Array:
-    """(count, 3) points deep in the region, where it is sure, and far from each other; none if it is empty."""
-    depth = ndimage.distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
-    worth, apart = np.sqrt(depth) * sureness**3, depth
-    points: list[tuple[float, float, int]] = []
-    rows, columns = np.ogrid[: region.shape[0], : region.shape[1]]
-    while len(points) < count and (worth * apart).any():
-        row, column = np.unravel_index((worth * apart).argmax(), region.shape)
-        distance = np.sqrt((rows - row) ** 2 + (columns - column) ** 2)
-        apart = np.minimum(apart, distance) if points else distance
-        points.append((float(column) + 0.5, float(row) + 0.5, kind))
-    return np.array(points, float).reshape(-1, 3)
