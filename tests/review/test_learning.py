@@ -89,6 +89,7 @@ def test_browsing_and_deciding_go_on_while_it_learns_and_no_ending_loses_anythin
             raise tagseg.TagsegError("The disk is full.")
 
     page, other, method.step, before = tab(run), tab(run), step, contents_of(run)
+    page.decide("tag", photo=5, tag=0, present=False)
     page.client.post("learning")
     assert reached.wait(30)
     assert page.state()["learning"].items() >= {"state": "running", "step": "Learning", "done": 0, "total": 2}.items()
@@ -100,7 +101,8 @@ def test_browsing_and_deciding_go_on_while_it_learns_and_no_ending_loses_anythin
     status = page.learned()
     assert status["state"] == ending and (status.get("error") == "The disk is full.") == (ending == "failed")
     assert (contents_of(run) == before) == (ending != "done") == (not page.get("overview").json()["earlier"])
-    assert page.mask(4)[9, 9] == 1 and "--points" in page.command() and page.decisions()["decisions"][0]["new"]
+    assert page.mask(4)[9, 9] == 1 and "--points" in page.command() 
+    assert [own["new"] for own in page.decisions()["decisions"]] == [ending != "done", True]
 
 
 def test_a_run_that_was_killed_between_two_renames_is_put_back(tab, run):

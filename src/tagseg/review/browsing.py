@@ -91,7 +91,7 @@ def listed(run: Run, decision: Decision) -> dict[str, Any]:
         )
     elif gone := {decision.tag, *(click.tag for click in decision.clicks)} - {"", *gallery.labels, *run.given.labels}:
         lost = f"The run no longer has the class {min(gone)}."
-    new = decision.kind != ANSWER and not (run.taught and decision.run != gallery.id)
+    new = decision.kind != ANSWER and not run.has_learned(decision)
     return decision.stored() | {"photo": rows[0] if rows else None, "lost": lost, "new": new and not lost}
 
 

@@ -98,15 +98,14 @@ class Desk:
     def command(self) -> str:
         """Bring the files up to date, and give the command that learns from them."""
         with lock(self.home, "files", timeout=0 if self.learning.status["state"] == "running" else 10):
-            return command_line(self._write(self.view()).words(self.folder))
+            return command_line(self._write(self.view(), self.journal.read()).words(self.folder))
 
     def learn(self) -> None:
         if Path.cwd().is_relative_to(self.folder):
             raise TagsegError(f"Learning replaces {self.folder}. Start `tagseg review` from a folder outside it.")
         self.learning.start(self._learn)
 
-    def _write(self, view: View) -> Recipe:
-        ledger = self.journal.read()
+    def _write(self, view: View, ledger: Ledger) -> Recipe:
         write_figures(self.home, view.run, view.figures(ledger))
         return view.lessons.write(ledger)
 
@@ -115,8 +114,8 @@ class Desk:
             # The files stay as they are while the fit reads them. Decisions made meanwhile wait in the journal.
             with lock(self.home, "learning", timeout=0), lock(self.home, "files"):
                 view = self.view(afresh=True)  # The user may have edited their own files.
-                recipe = self._write(view)
-                keep_masks(self.home, view.run.gallery)
+                recipe = self._write(view, ledger := self.journal.read())
+                keep_masks(self.home, view.run.gallery, ledger.revision)
                 fit(out=self.folder, **recipe.arguments())
                 forget_masks(self.home, but=view.run.gallery)
         except Timeout:

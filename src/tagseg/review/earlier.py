@@ -16,6 +16,7 @@ from tagseg.review.home import write_json
 from tagseg.types import Array
 
 EARLIER = "earlier"
+REVISION = "revision.json"
 
 
 class Earlier:
@@ -52,8 +53,11 @@ class Earlier:
         return [(row, share) for row, share in json.loads(file.read_text(encoding="utf-8"))]
 
 
-def keep_masks(home: Path, gallery: Gallery) -> None:
-    """Copy what `Earlier` needs, before a fit replaces it. The copy before it stays until `forget_masks`."""
+def keep_masks(home: Path, gallery: Gallery, revision: int) -> None:
+    """Copy what `Earlier` needs, before a fit of the journal's `revision` replaces it.
+
+    The copy before it stays until `forget_masks`.
+    """
     draft, kept = home / EARLIER / ".draft", home / EARLIER / gallery.id
     if not kept.exists():
         shutil.rmtree(draft, ignore_errors=True)
@@ -61,6 +65,12 @@ def keep_masks(home: Path, gallery: Gallery) -> None:
         for name in (TABLE, RECORD):
             shutil.copyfile(gallery.folder / name, draft / name)
         draft.rename(kept)
+    write_json(kept / REVISION, revision)
+
+
+def learned_revisions(home: Path) -> dict[str, int]:
+    """By the id of an earlier run, the last decision that the fit which replaced it had."""
+    return {file.parent.name: json.loads(file.read_bytes()) for file in (home / EARLIER).glob(f"*/{REVISION}")}
 
 
 def forget_masks(home: Path, *, but: Gallery) -> None:

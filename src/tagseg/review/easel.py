@@ -1,11 +1,9 @@
 """Masks as the user sees them: the run's or a frozen one, with the clicks painted over it."""
 
 import os
-from collections import OrderedDict
-from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
-from threading import RLock
+from threading import Lock
 
 import numpy as np
 from PIL import Image
@@ -29,34 +27,39 @@ KEPT_BYTES = 1 << 28
 
 
 class Easel:
-    """For one run. Threads may share it."""
+    """For one run. Threads may share it, and none waits for another's photo."""
 
     def __init__(self, gallery: Gallery, home: Path, device: str) -> None:
-        self._gallery, self._home, self._device, self._lock = gallery, home, device, RLock()
-        self._kept = OrderedDict[tuple[int, str, tuple[Click, ...]], Array]()
-        self._scene = lru_cache(OPEN_PHOTOS)(self._opened)
+        self._gallery, self._home, self._device, self._lock = gallery, home, device, Lock()
+        self._open: dict[int, Scene] = {}
+        self._kept: dict[tuple[int, str, tuple[Click, ...]], Array] = {}
 
     def open(self, row: int) -> None:
         """Encode the photo, so that a click on it is quick."""
+        scene, mask = self._scene(row), self._gallery.mask(row)
+        _painted(scene, mask, Point(mask.shape[1] // 2, mask.shape[0] // 2, 0, 1, 1))  # A box loads all there is.
         with self._lock:
-            self._scene(row)
+            others = [own for own in self._open.items() if own[0] != row]
+            self._open = dict([*others, (row, scene)][-OPEN_PHOTOS:])
 
     def mask(self, row: int, outcome: Outcome) -> Array:
         """(height, width) labels of the run. It is shared, and must not be changed."""
         labels, frozen = self._gallery.labels, outcome.base.frozen if outcome.base else ""
-        if not (clicks := tuple(click for click in outcome.painted if click.tag in labels)):
-            return self._base(row, outcome.base)
+        clicks = tuple(click for click in outcome.painted if click.tag in labels)
         with self._lock:
             done = next((n for n in range(len(clicks), 0, -1) if (row, frozen, clicks[:n]) in self._kept), 0)
-            mask = self._kept[row, frozen, clicks[:done]] if done else self._base(row, outcome.base)
-            points = [Point(c.x, c.y, labels.index(c.tag), c.width, c.height) for c in clicks]
-            for n in range(done + 1, len(clicks) + 1):
-                mask = _painted(self._scene(row), mask, points[n - 1])
-                for point in points[:n]:
-                    if not point.width:
-                        mask[point.y, point.x] = point.label
-                self._keep((row, frozen, clicks[:n]), mask)
+            kept = self._kept.get((row, frozen, clicks[:done]))
+        mask = self._base(row, outcome.base) if kept is None else kept
+        if done == len(clicks):
             return mask
+        scene, points = self._scene(row), [Point(c.x, c.y, labels.index(c.tag), c.width, c.height) for c in clicks]
+        for n in range(done + 1, len(clicks) + 1):
+            mask = _painted(scene, mask, points[n - 1])
+            for point in points[:n]:
+                if not point.width:
+                    mask[point.y, point.x] = point.label
+            self._keep((row, frozen, clicks[:n]), mask)
+        return mask
 
     def freeze(self, mask: Array) -> tuple[str, tuple[str, ...]]:
         """Save a mask for good, and give `Decision.frozen` and `Decision.shows`."""
@@ -71,11 +74,9 @@ class Easel:
                 os.fsync(file.fileno())
         return name, shows
 
-    def _opened(self, row: int) -> Scene:
-        scene = Scene(self._gallery.photo(row).source, cache=Cache.default(), runtime=Runtime.choose(self._device))
-        mask = self._gallery.mask(row)
-        corrected(scene, mask, [Point(mask.shape[1] // 2, mask.shape[0] // 2, 0, 1, 1)])  # Loads all that one needs.
-        return scene
+    def _scene(self, row: int) -> Scene:
+        source = self._gallery.photo(row).source
+        return self._open.get(row) or Scene(source, cache=Cache.default(), runtime=Runtime.choose(self._device))
 
     def _base(self, row: int, mark: Decision | None) -> Array:
         own = self._gallery.mask(row)
@@ -85,9 +86,10 @@ class Easel:
         return np.where(frozen < 0, own, frozen).astype(own.dtype)
 
     def _keep(self, key: tuple[int, str, tuple[Click, ...]], mask: Array) -> None:
-        self._kept[key] = mask
-        while len(self._kept) > 2 and sum(kept.nbytes for kept in self._kept.values()) > KEPT_BYTES:
-            self._kept.popitem(last=False)
+        with self._lock:
+            self._kept[key] = mask
+            while len(self._kept) > 2 and sum(kept.nbytes for kept in self._kept.values()) > KEPT_BYTES:
+                del self._kept[next(iter(self._kept))]
 
 
 def _painted(scene: Scene, before: Array, point: Point) -> Array:

@@ -13,7 +13,9 @@ from tagseg.io.photos import photo_digest
 from tagseg.io.points import match_points, read_points
 from tagseg.io.truth import UserMask, match_masks
 from tagseg.report.contents import Fix, read_fixes
+from tagseg.review.earlier import learned_revisions
 from tagseg.review.gallery import Gallery, read_gallery
+from tagseg.review.journal import Decision
 from tagseg.review.recipe import MASKS, POINTS, TAGS, Recipe, first_given, recorded
 from tagseg.run.doubts import Doubts, read_doubts
 from tagseg.types import BACKGROUND, Array, Dataset, Photo, Point
@@ -37,6 +39,8 @@ class Run:
     recipe: Recipe
     taught: bool
     """Whether its fit learned from this review."""
+    learned: Mapping[str, int]
+    """See `learned_revisions`."""
     given: Given
     problem: str
     """Why the fit cannot be repeated, if it cannot. Browsing and deciding go on."""
@@ -59,6 +63,11 @@ class Run:
         """The rows that the user's own files give a true mask or a point."""
         given = self.given
         return {row for row, place in given.places.items() if place in given.masks or place in given.points}
+
+    def has_learned(self, decision: Decision) -> bool:
+        """Those that were made while its fit ran came too late."""
+        earlier = self.taught and decision.run != self.gallery.id
+        return earlier and decision.id <= self.learned.get(decision.run, decision.id)
 
     def is_removal(self, fix: Fix) -> bool:
         return bool(self.tags[fix.photo, fix.tag] > 0)
@@ -85,7 +94,8 @@ def open_run(folder: Path, home: Path) -> Run:
             given = replace(given, points=match_points(read_points(path), dataset, background=background))
     except TagsegError as error:
         problem = str(error)
-    return Run(gallery, recipe, taught, given, problem, read_doubts(folder), read_fixes(folder, _named(gallery)))
+    doubts, fixes = read_doubts(folder), read_fixes(folder, _named(gallery))
+    return Run(gallery, recipe, taught, learned_revisions(home), given, problem, doubts, fixes)
 
 
 def _named(gallery: Gallery) -> Dataset:

@@ -79,7 +79,8 @@ def figure(run: Run, ledger: Ledger, name: str, sample: Sample) -> dict[str, Any
     needs them all, so that stopping at a lucky moment gains nothing. It says whether most masks are surely right.
     """
     gallery, answers = run.gallery, []
-    for row in sample.rows:
+    rows = [row for row in sample.rows if row not in gallery.unusable]  # Nobody can judge those.
+    for row in rows:
         known = ledger.standing and (gallery.digests[row] or gallery.usable(row))
         decisions = ledger.by_digest.get(gallery.digest(row), ()) if known else ()
         answers.append(judged((own for own in decisions if own.run == gallery.id), name))
@@ -90,7 +91,7 @@ def figure(run: Run, ledger: Ledger, name: str, sample: Sample) -> dict[str, Any
         if len(counted) == len(answers):
             verdict = "sound" if low > 0.5 else "failed" if high < 0.5 else "check"
     values = name, verdict, share, low, high, right, len(counted), len(answers), sample.population, gallery.id, False
-    return dict(zip(COLUMNS, values, strict=True)) | {"photos": sample.rows, "answers": answers}
+    return dict(zip(COLUMNS, values, strict=True)) | {"photos": rows, "answers": answers}
 
 
 def stale_figures(home: Path, run: Run) -> list[dict[str, Any]]:
