@@ -91,11 +91,14 @@ def outlined(monkeypatch):
     """The points that were spread."""
     points = []
 
-    def corrected(scene, mask, new):
+    def corrected(scene, mask, given, *, background):
         mask = mask.copy()
-        points.extend(new)
-        for p in new:
-            mask[max(p.y - 4, 0) : p.y + 5, max(p.x - 4, 0) : p.x + 5] = p.label
+        for p in given:
+            if p.width or mask[p.y, p.x] != p.label:
+                points.append(p)
+                mask[max(p.y - 4, 0) : p.y + 5, max(p.x - 4, 0) : p.x + 5] = p.label
+        for p in given:
+            mask[p.y, p.x] = p.label
         return mask
 
     for module in (easel, corrections):

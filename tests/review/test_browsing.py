@@ -34,19 +34,18 @@ def test_the_columns_describe_every_photo(tab, tmp_path):
         [60] * 3,
     )
     assert (columns["tags"], columns["masked"]) == ([[0, 1], [1], []], [[0], [1], []])
-    assert columns["maskedQuality"] == [[0.01], [0.02], []]
+    assert columns["qualities"] == [[0.01], [0.02], []]
     overview = page.get("overview").json()
     assert overview["labels"] == ["background", "cat", "dog"] and overview["classes"][1]["verdict"] == "check"
-    fixes = page.get("fixes").json()
-    assert [fixes[key] for key in ("photos", "tags", "boxes", "removes")] == [[2], [1], [[1, 2, 3, 4]], [False]]
+    assert page.get("fixes").json() == [{"photo": 2, "tag": 1, "score": 0.9, "box": [1, 2, 3, 4], "wrong": False}]
     assert page.image("photos/0/picture", side=40).shape == (30, 40, 3) and page.mask(1, side=40).shape == (30, 40)
     assert page.mask(1)[0, [39, 40]].tolist() == [2, 0]
     assert page.get("leads/1").json() == [0, 1] and page.get("choices").json() == page.get("changes").json() == []
 
 
-def test_a_label_above_255_comes_in_two_channels(tab, tmp_path):
+def test_a_label_above_255_stays_whole(tab, tmp_path):
     page = tab(made(tmp_path, [f"c{k}" for k in range(300)], [np.arange(300) == 299]))
-    assert page.mask(0)[0, 0].tolist() == [300 - 256, 1, 0]
+    assert page.mask(0)[0, 0] == page.mask(0, side=20)[0, 0] == 300
 
 
 def test_pictures_are_upright_and_in_the_fits_bands(tab, tmp_path, method):

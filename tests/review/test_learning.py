@@ -101,7 +101,7 @@ def test_browsing_and_deciding_go_on_while_it_learns_and_no_ending_loses_anythin
     status = page.learned()
     assert status["state"] == ending and (status.get("error") == "The disk is full.") == (ending == "failed")
     assert (contents_of(run) == before) == (ending != "done") == (not page.get("overview").json()["earlier"])
-    assert page.mask(4)[9, 9] == 1 and "--points" in page.command() 
+    assert page.mask(4)[9, 9] == 1 and "--points" in page.command()
     assert [own["new"] for own in page.decisions()["decisions"]] == [ending != "done", True]
 
 

@@ -9,6 +9,7 @@ from tagseg.review.journal import PICK, Ledger
 from tagseg.review.outcome import Outcome
 from tagseg.review.run import Run
 from tagseg.types import Array
+from tagseg.weak.prompts import depth
 
 POINTS = 3
 """A pick gives at most this many of the class, and as many of the background."""
@@ -57,10 +58,10 @@ def _deepest(region: Array, size: tuple[int, int]) -> list[tuple[int, int]]:
     parts, count = ndimage.label(region)
     if not count:
         return []
-    depth = ndimage.distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
-    cells = sorted(ndimage.maximum_position(depth, parts, range(1, count + 1)), key=lambda cell: -depth[cell])
+    deep = depth(region)
+    cells = sorted(ndimage.maximum_position(deep, parts, range(1, count + 1)), key=lambda cell: -deep[cell])
     return [
         (int((column + 0.5) * size[0] / region.shape[1]), int((row + 0.5) * size[1] / region.shape[0]))
         for row, column in cells[:POINTS]
-        if depth[row, column] >= SHALLOW * depth.max()
+        if deep[row, column] >= SHALLOW * deep.max()
     ]

@@ -32,7 +32,7 @@ def photo_columns(run: Run) -> bytes:
             "quality": gallery.quality.tolist(),
             "tags": tags,
             "masked": [[k for k, _ in own] for own in gallery.masked],
-            "maskedQuality": [[value for _, value in own] for own in gallery.masked],
+            "qualities": [[value for _, value in own] for own in gallery.masked],
         }
     )
 
@@ -49,20 +49,14 @@ def overview(run: Run, figures: list[dict[str, Any]]) -> dict[str, Any]:
         "folder": str(gallery.folder),
         "photos": len(gallery.names),
         "labels": gallery.labels,
+        "flagged": FLAGGED,
         "classes": classes,
         **{key: gallery.record[key] for key in ("method", "background", "warnings")},
     }
 
 
-def fix_columns(run: Run) -> dict[str, Any]:
-    return {
-        "flagged": FLAGGED,
-        "photos": [fix.photo for fix in run.fixes],
-        "tags": [fix.tag for fix in run.fixes],
-        "scores": [fix.score for fix in run.fixes],
-        "boxes": [fix.box for fix in run.fixes],
-        "removes": [run.is_removal(fix) for fix in run.fixes],
-    }
+def all_fixes(run: Run) -> list[dict[str, Any]]:
+    return [fix._asdict() | {"wrong": run.is_removal(fix)} for fix in run.fixes]
 
 
 def decided(run: Run, outcome: Outcome) -> dict[str, Any]:

@@ -37,7 +37,8 @@ class Easel:
     def open(self, row: int) -> None:
         """Encode the photo, so that a click on it is quick."""
         scene, mask = self._scene(row), self._gallery.mask(row)
-        _painted(scene, mask, Point(mask.shape[1] // 2, mask.shape[0] // 2, 0, 1, 1))  # A box loads all there is.
+        # A click that disagrees with the mask loads all that any click needs.
+        self._painted(scene, mask, [Point(0, 0, int(mask[0, 0] == 0))])
         with self._lock:
             others = [own for own in self._open.items() if own[0] != row]
             self._open = dict([*others, (row, scene)][-OPEN_PHOTOS:])
@@ -54,10 +55,9 @@ class Easel:
             return mask
         scene, points = self._scene(row), [Point(c.x, c.y, labels.index(c.tag), c.width, c.height) for c in clicks]
         for n in range(done + 1, len(clicks) + 1):
-            mask = _painted(scene, mask, points[n - 1])
-            for point in points[:n]:
-                if not point.width:
-                    mask[point.y, point.x] = point.label
+            # Earlier points that the mask has right cost nothing. They keep their pixels, and bound the new one.
+            held = [own for own in points[: n - 1] if not own.width and mask[own.y, own.x] == own.label]
+            mask = self._painted(scene, mask, [*held, points[n - 1]])
             self._keep((row, frozen, clicks[:n]), mask)
         return mask
 
@@ -78,6 +78,10 @@ class Easel:
         source = self._gallery.photo(row).source
         return self._open.get(row) or Scene(source, cache=Cache.default(), runtime=Runtime.choose(self._device))
 
+    def _painted(self, scene: Scene, before: Array, points: list[Point]) -> Array:
+        mask = corrected(scene, before, points, background=self._gallery.record["background"])
+        return mask if (holes := scene.no_data(*scene.size)) is None else np.where(holes, before, mask)
+
     def _base(self, row: int, mark: Decision | None) -> Array:
         own = self._gallery.mask(row)
         if mark is None:
@@ -90,11 +94,6 @@ class Easel:
             self._kept[key] = mask
             while len(self._kept) > 2 and sum(kept.nbytes for kept in self._kept.values()) > KEPT_BYTES:
                 del self._kept[next(iter(self._kept))]
-
-
-def _painted(scene: Scene, before: Array, point: Point) -> Array:
-    mask = corrected(scene, before, [point])
-    return mask if (holes := scene.no_data(*scene.size)) is None else np.where(holes, before, mask)
 
 
 def frozen_mask(home: Path, mark: Decision, labels: tuple[str, ...]) -> Array:

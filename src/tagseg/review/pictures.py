@@ -34,13 +34,10 @@ def photo_file(gallery: Gallery, row: int, side: int | None) -> tuple[bytes, str
 
 
 def mask_file(mask: Array, labels: int, side: int | None) -> bytes:
-    """A PNG of the labels. A canvas has 8 bits, so above 255 labels red is the low byte and green the high one."""
+    """A grey PNG of the labels, of 16 bits if there are more than 255."""
     picture, file = Image.fromarray(mask.astype(np.uint8 if labels <= 255 else np.uint16, copy=False)), BytesIO()
     if side:
         picture = picture.resize(fitted(picture.size, side), Image.Resampling.NEAREST)
-    if labels > 255:
-        values = np.asarray(picture)
-        picture = Image.fromarray(np.dstack([values & 255, values >> 8, np.zeros_like(values)]).astype(np.uint8))
     picture.save(file, "PNG", compress_type=zlib.Z_RLE)
     return file.getvalue()
 

@@ -17,21 +17,22 @@ GET api/command
     `{command, folder}`: the `tagseg fit` that learns from the decisions, and where their files are. 409 while learning.
 
 GET api/RUN/overview
-    `{folder, method, background, warnings, photos, labels, classes, stale, earlier}`. A class is as in `run.json`, with
-    `name`, `colour` and `verified`; once that has a verdict it is the class's, with the `basis` "verified". `verified`
-    has the columns of `verified.csv`, the sample's `photos`, and their `answers` (true, false or null). `stale` lists
-    earlier runs' rows of that file. `earlier` says whether there are masks from before learning.
+    `{folder, method, background, warnings, photos, labels, flagged, classes, stale, earlier}`. A class is as in
+    `run.json`, with `name`, `colour`, `best` and `worst` (`[[photo, quality]]`), and `verified`. Once that has a
+    verdict it is the class's, with the `basis` "verified". `verified` has the columns of `verified.csv`, the sample's
+    `photos`, and their `answers` (true, false or null). `stale` lists earlier runs' rows of that file. `earlier` says
+    whether there are masks from before learning.
 GET api/RUN/photos
-    Columns: `{names, widths, heights, quality, tags, masked, maskedQuality}`. The last three have a list for each
+    Columns: `{names, widths, heights, quality, tags, masked, qualities}`. The last three have a list for each
     photo. They are the given tags and the run's masks: lay `decisions.photos` over them.
 GET api/RUN/fixes
-    Columns of the audit, surest first: `{photos, tags, scores, boxes, removes}`, and the score `flagged`. A fix is
-    decided if its photo's tag is, and accepted if that differs from `removes`.
+    The audit, surest first: `[{photo, tag, score, wrong, box}]`. A fix is decided if its photo's tag is, and accepted
+    if that differs from `wrong`.
 GET api/RUN/photos/N/picture?side=S
     The upright photo, at most S long. With no `side`, it has its own pixels.
 GET api/RUN/photos/N/mask?side=S&of=now|run|before&version=V
-    A PNG of labels: `now` with the decisions, the `run`'s own, which is the one to verify, or that from `before`
-    learning. Up to 255 labels it is grey; above, a label is red + 256 green. Any value past the labels is no label.
+    A grey PNG of labels, of 8 or 16 bits: `now` with the decisions, the `run`'s own, which is the one to verify, or
+    that from `before` learning. Any value past the labels is no label.
     With the photo's `version` (see below), the browser may keep `now`.
 POST api/RUN/photos/N/open
     Prepares for clicks, which takes about a second: call it on enlarging a photo. Gives the photo's *outcome*.
@@ -45,7 +46,7 @@ GET api/RUN/decisions
 POST api/RUN/decisions?side=S
     Takes a list, saved all or none, of
         {kind: "tag", photo, tag, present}
-        {kind: "fix", fix, accept}                          `fix` is a place in the columns
+        {kind: "fix", fix, accept}                          `fix` is a place in the audit
         {kind: "click", photo, x, y, label, width?, height?}  a box starts at x - width // 2, and lies in the photo
         {kind: "mark", photo, right, version}               `version` is of the mask that the user saw
         {kind: "pick", choice, picked}                      `picked` is null for none
@@ -70,7 +71,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from tagseg.review.asking import next_photos, open_choices
-from tagseg.review.browsing import all_decisions, decided, fix_columns, overview, to_json
+from tagseg.review.browsing import all_decisions, all_fixes, decided, overview, to_json
 from tagseg.review.deciding import AnyRequest, Stale, Unknown, among, undoing
 from tagseg.review.desk import Desk, View
 from tagseg.review.journal import Decision, Ledger
@@ -150,7 +151,7 @@ def photos(view: OwnView) -> Response:
 
 @router.get("/{run}/fixes")
 def fixes(view: OwnView) -> Response:
-    return reply(fix_columns(view.run))
+    return reply(all_fixes(view.run))
 
 
 @router.get("/{run}/photos/{photo}/picture")
