@@ -1,6 +1,5 @@
 """One server's hold on a review: the run as it now is, the journal, and the work in the background."""
 
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,8 +26,6 @@ from tagseg.review.recipe import Recipe
 from tagseg.review.run import Run, open_run
 from tagseg.review.verifying import Sample, draw_samples, figure, write_figures
 from tagseg.types import PathLike
-
-log = logging.getLogger("tagseg")
 
 
 @dataclass(frozen=True, eq=False)

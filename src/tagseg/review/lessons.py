@@ -106,7 +106,8 @@ class Lessons:
         if not (marks and masks):
             shutil.rmtree(folder, ignore_errors=True)
             return {} if marks else None
-        write_labels(folder, given.labels)
+        if not (self._drawn and (folder / CLASSES).exists()):  # A fit from the command line may be reading it.
+            write_labels(folder, given.labels)
         names = {CLASSES, TABLE}
         with new_file(folder / TABLE) as draft, table_writer(draft, ("file", "source", "mask", "quality")) as write:
             for place, (origin, read) in masks.items():
