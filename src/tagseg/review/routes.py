@@ -18,10 +18,9 @@ GET api/command
 
 GET api/RUN/overview
     `{folder, method, background, warnings, photos, labels, flagged, classes, stale, earlier}`. A class is as in
-    `run.json`, with `name`, `colour`, `best` and `worst` (`[[photo, quality]]`), and `verified`. Once that has a
-    verdict it is the class's, with the `basis` "verified". `verified` has the columns of `verified.csv`, the sample's
-    `photos`, and their `answers` (true, false or null). `stale` lists earlier runs' rows of that file. `earlier` says
-    whether there are masks from before learning.
+    `run.json`, with `name`, `colour` and `verified`. Once that has a verdict it is the class's, with the `basis`
+    "verified". `verified` has the columns of `verified.csv`, the sample's `photos`, and their `answers` (true, false or
+    null). `stale` lists earlier runs' rows of that file. `earlier` says whether there are masks from before learning.
 GET api/RUN/photos
     Columns: `{names, widths, heights, quality, tags, masked, qualities}`. The last three have a list for each
     photo. They are the given tags and the run's masks: lay `decisions.photos` over them.
