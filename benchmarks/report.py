@@ -23,6 +23,16 @@ from tagseg.io.tags import read_tags
 from tagseg.report import write_report
 from tagseg.types import Dataset, Photo
 
+SCROLL = """
+const [step, done] = arguments, grid = document.querySelector(".grid"), times = [];
+requestAnimationFrame(function next(now) {
+  grid.scrollTop += step;
+  if (times.push(now) <= 180) requestAnimationFrame(next);
+  else done(times.slice(1).map((time, k) => time - times[k]));
+});
+"""
+"""Scrolls the photos for 180 frames, and gives the milliseconds between them."""
+
 
 def make_run(folder: Path, source: Path, count: int, classes: int) -> Dataset:
     random, files = np.random.default_rng(0), sorted(source.glob("*.jpg"))[:count]
@@ -42,7 +52,7 @@ def make_run(folder: Path, source: Path, count: int, classes: int) -> Dataset:
             photos.append(photo := Photo(name := f"copy{copy}/{files[k].name}", folder / name))
             tags[row, [k % classes, *random.integers(classes, size=2)]] = 1
             quality = "," * (k % classes) + f"{random.random():.3f}" + "," * (classes - 1 - k % classes)
-            print(f"{name},{photo.path},{k}.png,0.5,{'0.0012,' * classes}{'0,' * classes}{quality}", file=table)
+            print(f"{name},{photo.path},{k}.png,{random.random():.3f},{'0.0012,' * classes}{'0,' * classes}{quality}", file=table)
             for tag in random.choice(classes, 5, replace=False):
                 issue = "wrong" if tags[row, tag] else "missing"
                 findings.append(Finding(name, names[tag], issue, 0.02 + 0.98 * random.random() ** 4, (20, 30, 99, 99)))
@@ -64,6 +74,7 @@ def use(report: Path) -> None:
     options = webdriver.ChromeOptions()
     options.add_argument("--headless")
     options.add_argument("--no-sandbox")
+    options.add_argument("--window-size=1280,900")
     options.add_experimental_option("prefs", {"download.default_directory": str(report.parent)})
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as page:
         page.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
@@ -75,12 +86,35 @@ def use(report: Path) -> None:
             click("#download")
             WebDriverWait(page, 600).until(lambda _: report.with_name("tags-corrected.csv").exists())
 
+        def pictured(place: str) -> None:
+            WebDriverWait(page, 60, 0.02).until(lambda _: page.find_elements("css selector", f"{place} img"))
+
+        def browse() -> None:
+            page.get(f"{report.as_uri()}#photos")
+            pictured(".tile")
+            print(f"{'first pictures':<16}{page.execute_script('return performance.now()') / 1000:6.2f} s by the clock")
+
+        def scroll(step: int) -> None:
+            gaps = page.execute_async_script(SCROLL, step)
+            median, slow = np.percentile(gaps, [50, 95])
+            print(f"{step} pixels a frame: {median:.0f} ms between frames, and {slow:.0f} ms at the 95th percentile")
+
+        def enlarge() -> None:
+            click(".tile")
+            pictured(".pane")
+            click(".viewer header > :last-child")
+
         before = 0.0
         for step, act in {
-            "open": lambda: page.get(report.as_uri()),
+            "open": browse,
+            "scroll": lambda: scroll(30),
+            "fling": lambda: scroll(20_000),
+            "enlarge": enlarge,
+            "search": lambda: page.find_element("css selector", ".browser input").send_keys("7"),
+            "list the fixes": lambda: click("nav [href='#fixes']"),
             "filter": lambda: click("[name=unsure]"),
             "accept in bulk": lambda: click("[name=accept]"),
-            "reject one": lambda: click(".choice button:last-child"),
+            "reject one": lambda: click("#fixes [value=rejected]"),
             "download": download,
         }.items():
             act()

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 PROGRAMS = {"chromium": ("chromium", "chromedriver"), "firefox": ("firefox-esr", "geckodriver")}
+ENTER, ESCAPE, END, RIGHT, DOWN = "\ue006", "\ue00c", "\ue010", "\ue014", "\ue015"
 
 
 def start(name, downloads):
@@ -65,6 +66,29 @@ class Page:
         self.one(place).clear()
         self.one(place).send_keys(text)
 
+    def choose(self, place, **values):
+        """Pick these values in the menus of these names. Chromium's driver would fire no `input` event."""
+        pick = "arguments[0].value = arguments[1]; arguments[0].dispatchEvent(new Event('input', {bubbles: true}))"
+        for name, value in values.items():
+            self.browser.execute_script(pick, self.one(f"{place} select[name={name}]"), value)
+
+    def drag(self, place, start, end):
+        """From and to these offsets from the element's middle."""
+        element, actions = self.one(place), self._actions()
+        actions.move_to_element_with_offset(element, *start).click_and_hold()
+        actions.move_to_element_with_offset(element, *end).release().perform()
+
+    def wheel(self, place, offset, by):
+        from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
+
+        self._actions().scroll_from_origin(ScrollOrigin(self.one(place), *map(int, offset)), 0, by).perform()
+
+    def run(self, script, *arguments):
+        """In the page's own scope, which Firefox's driver keeps apart from that of its scripts."""
+        return self.browser.execute_script(
+            "return window.eval(`(function () { ${arguments[0]} })`)(...arguments[1])", script, arguments
+        )
+
     def type(self, keys):
         self._actions().send_keys(keys).perform()
 
@@ -75,7 +99,7 @@ class Page:
 
     def decisions(self):
         """A letter for each card: accepted, rejected or undecided."""
-        return "".join(card.get_attribute("data-decision")[0] for card in self.all(".fix"))
+        return "".join(card.get_attribute("data-decision")[0] for card in self.all("#fixes .fix"))
 
     def download(self, folder):
         """Save the corrected table in a new folder below this one."""

@@ -27,13 +27,14 @@ def run_of(run, dataset, findings, *, background=True, missed=(), **record):
     """The left half of photo n's mask is its first tag, with a quality of (n + 1) / 100."""
     classes = dataset.classes
     run.mkdir()
-    with table_writer(run / "photos.csv", ["file", "source", "mask", *(f"quality:{c}" for c in classes)]) as write:
+    header = ["file", "source", "mask", "quality", *(f"quality:{c}" for c in classes)]
+    with table_writer(run / "photos.csv", header) as write:
         for n, (photo, row) in enumerate(zip(dataset.photos, dataset.tags > 0, strict=True)):
             mask, quality = np.zeros((60, 80), np.uint8 if len(classes) < 255 else np.uint16), [""] * len(classes)
             if row.any():
                 mask[:, :40], quality[row.argmax()] = row.argmax() + background, (n + 1) / 100
             write_mask(run / "masks" / f"{n}.png", mask)
-            write([photo.name, str(photo.path), f"masks/{n}.png", *quality])
+            write([photo.name, str(photo.path), f"masks/{n}.png", (n + 1) / 100, *quality])
     write_audit(run / "audit.csv", [Finding(*finding) for finding in findings])
     with table_writer(run / "missed.csv", ["file", "tag"]) as write:
         for pair in missed:

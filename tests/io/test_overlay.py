@@ -6,7 +6,7 @@ from PIL import Image
 from scipy.spatial.distance import pdist
 from skimage.color import rgb2lab
 
-from tagseg.io.overlay import SIDE, colours, draw_overlay, overlay_png, write_overlay
+from tagseg.io.overlay import SIDE, colours, colours_under, draw_overlay, overlay_png, standing_out, write_overlay
 from tagseg.types import Prediction
 
 
@@ -28,6 +28,17 @@ def test_colours_are_distinct_and_do_not_depend_on_their_number():
     assert colours(5000).shape == (5000, 3)
 
 
+@pytest.mark.parametrize("backdrop", [(70, 130, 40), (120, 170, 230), (190, 60, 50)])
+def test_colours_change_only_where_they_share_the_hue_of_the_photo(backdrop):
+    mask = Image.fromarray(np.arange(13, dtype=np.uint8)[None].repeat(9, 0))
+    grey, tinted = (colours_under(Image.new("RGB", (26, 18), c), mask, background=True) for c in ("grey", backdrop))
+    assert set(tinted) == set(range(12)) and (standing_out(12, [grey]) == colours(12)).all()
+    chosen = standing_out(12, [tinted])
+    hues = (lab := rgb2lab(np.vstack([chosen, np.uint8(backdrop)])))[:, 1:] / np.hypot(*lab[:, 1:].T)[:, None]
+    assert (hues[:-1] @ hues[-1]).max() < 0.4 and pdist(lab[:-1]).min() > 12
+    assert 0 < (chosen != colours(12)).any(1).sum() < 12
+
+
 def test_a_class_is_tinted_outlined_and_in_the_legend_and_the_rest_is_untouched():
     mask = np.zeros((40, 60), np.uint8)
     mask[10:30, 20:50] = 2
@@ -35,7 +46,7 @@ def test_a_class_is_tinted_outlined_and_in_the_legend_and_the_rest_is_untouched(
     picture = np.asarray(draw_overlay(prediction))
     cat, dog = colours(2)
     assert (picture[:40, :60][mask == 0] == 100).all()
-    assert (picture[10, 20:50] == dog).all()
+    assert (picture[10, 20:50] == dog).all() and picture[11, 35].max() < 50
     assert np.abs(picture[20, 35] - (0.55 * 100 + 0.45 * dog)).max() < 2
     assert holds(picture[40:], dog) and not holds(picture, cat)
     assert (prediction.source == 100).all()

@@ -18,9 +18,10 @@ def show(tab):
     """Opens a run's report, and fails the test if the page throws, alerts or asks the network for anything."""
     page, faults = tab
 
-    def open_report(run, dataset):
+    def open_report(run, dataset, view="fixes"):
         write_report(run, dataset)
-        page.browser.get(run.rename(run.with_name(f"{run.name}-renamed")).joinpath("report.html").as_uri())
+        moved = run.rename(run.with_name(f"{run.name}-renamed"))
+        page.browser.get(f"{(moved / 'report.html').as_uri()}#{view}")
         return page
 
     faults.clear()

@@ -7,11 +7,11 @@ from io import BytesIO
 
 import numpy as np
 import pytest
+from browsers import ESCAPE
 from masksets import write_masks, write_photos, write_run
 from PIL import Image
 
 from tagseg import TagsegError, evaluate
-from tagseg.io.overlay import colours
 from tagseg.report import comparison
 
 LABELS = "background", "<b>cat</b>", "</script>dog"
@@ -40,32 +40,39 @@ def embedded(page):
 
 
 def test_the_page_lists_the_worst_first_and_filters_them(sets, tab, tmp_path):
-    (page, faults), names = tab, "#photo-list h3"
+    (page, faults), names = tab, ".photo-list h3"
     faults.clear()
     evaluate(*sets, report=tmp_path / "eval.html")
     page.browser.get((tmp_path / "eval.html").as_uri())
     assert page.texts(names) == ["missed.jpg", "<i>.jpg", "half.jpg", "right.jpg"]
-    assert page.texts("#photo-list header p")[:3] == [
+    assert page.texts(".photo-list header p")[:3] == [
         f"{LABELS[2]}: missed",
         f"{LABELS[1]}: false alarm",
         f"{LABELS[1]}: IoU 50%",
     ]
     assert page.texts("#scores td:first-child") == [LABELS[k] for k in (0, 2, 1)]
-    assert len(page.all("#photo-list .layer")) == 8
+    page.wait(lambda: len(page.all(".photo-list .layer")) == 8)
+    page.click(".thumbnail", 9)
+    page.wait(lambda: page.texts(".pane .label") == ["Truth", "Prediction"])
+    assert [text.split("%")[0] for text in page.texts(".legend label")] == [
+        f"{LABELS[1]}50",
+        "ignored5",
+        f"{LABELS[1]}50",
+    ]
+    page.type(ESCAPE)
     page.one("[name=fault]").send_keys("False")
     assert page.texts(names) == ["<i>.jpg"]
     page.browser.get("about:blank")
     assert not faults
 
 
-def test_both_masks_are_drawn_in_the_colours_of_the_prediction(sets, tmp_path):
+def test_both_masks_are_numbered_as_the_prediction(sets, tmp_path):
     evaluate(*sets, report=tmp_path / "eval.html")
     pictures = embedded(tmp_path / "eval.html")["pictures"]
     true, guess = (
-        np.array(Image.open(BytesIO(b64decode(url.split(",")[1])))) for url in pictures[3]["layers"].values()
+        np.array(Image.open(BytesIO(b64decode(pictures[3][side].split(",")[1])))) for side in ("true", "predicted")
     )
-    assert true[5, 3, :3].tolist() == guess[5, 3, :3].tolist() == colours(2)[0].tolist()
-    assert (tuple(true[5, -1, :3]), guess[5, -1, 3]) == (comparison.UNKNOWN, 0)
+    assert true[5, [3, 15, -1]].tolist() == [1, 0, 3] and guess[5, [3, 15, -1]].tolist() == [1, 0, 0]
     assert [picture["blank"] for picture in pictures] == [False, False, True, False]
 
 
@@ -73,7 +80,7 @@ def test_a_large_set_keeps_its_worst_and_each_classs_worst(sets, tmp_path, monke
     monkeypatch.setattr(comparison, "WORST", 1)
     monkeypatch.setattr(comparison, "WORST_A_CLASS", 1)
     evaluate(*sets, report=tmp_path / "eval.html")
-    assert embedded(tmp_path / "eval.html")["photos"] == ["missed.jpg", "<i>.jpg"]
+    assert embedded(tmp_path / "eval.html")["names"] == ["missed.jpg", "<i>.jpg"]
 
 
 def test_only_an_unchanged_page_is_replaced(sets, tmp_path):

@@ -9,10 +9,11 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 import pytest
+from browsers import ENTER, ESCAPE
 from made_run import make_run
 from PIL import Image
 
-from tagseg.io.overlay import colours
+from tagseg.io.overlay import colours, hex_colours
 from tagseg.io.tables import table_rows
 from tagseg.io.tags import read_tags
 from tagseg.report import write_report
@@ -21,8 +22,7 @@ from tagseg.run.record import write_record
 from tagseg.run.verdict import judge
 
 PETS = ["a.jpg", "b.jpg", "c.jpg", "d.jpg"], ["cat", "dog"], [[1, 0], [1, 1], [0, 1], [-1, 0]]
-ACCEPT, REJECT = ".choice [value='1']", ".choice [value='2']"
-ENTER, ESCAPE = "\ue006", "\ue00c"
+ACCEPT, REJECT = ".choice [value=accepted]", ".choice [value=rejected]"
 FIXES = [
     ("a.jpg", "dog", "missing", 0.99, (20, 15, 60, 30)),
     ("b.jpg", "cat", "wrong", 0.95, None),
@@ -47,20 +47,41 @@ def test_each_class_has_its_best_and_worst_masks(tmp_path, background):
     data = embedded(*make_run(tmp_path, [f"{n}.jpg" for n in range(11)], "abc", tags, background=background))
     shown = [[[row for row, _ in entry[side]] for side in ("best", "worst")] for entry in data["classes"]]
     assert shown == [[[7, 6, 5], [0, 1, 2]], [[10, 9], [8]], [[], []]]
-    layer = np.asarray(Image.open(BytesIO(b64decode(data["pictures"]["8"]["layers"]["1"].partition(",")[2]))))
-    assert (layer[:, :40, :3] == colours(3)[1]).all() and layer[:, :40, 3].all() and not layer[:, 40:, 3].any()
+    mask = np.asarray(Image.open(BytesIO(b64decode(data["pictures"]["8"]["mask"].partition(",")[2]))))
+    assert (mask[:, :40] == 1 + background).all() and data["background"] == background
+
+
+def test_a_class_is_not_drawn_in_the_hue_that_it_covers(tmp_path):
+    run, dataset = make_run(tmp_path, *PETS)
+    usual = hex_colours(colours(2))
+    Image.new("RGB", (80, 60), usual[1]).save(dataset.photos[2].path)
+    cat, dog = (entry["colour"] for entry in embedded(run, dataset)["classes"])
+    assert cat == usual[0] and dog not in usual
+
+
+def test_large_photos_use_up_the_page_sooner_and_their_masks_are_shrunk(tmp_path, monkeypatch):
+    monkeypatch.setattr("tagseg.report.pictures.BROWSED_PIXELS", 4 * 80 * 60)
+    monkeypatch.setattr("tagseg.report.pictures.MASK_SIDE", 40)
+    monkeypatch.setattr("tagseg.report.contents.ALL_EXAMPLES", 2)
+    pictures = embedded(*make_run(tmp_path, [f"{n}.jpg" for n in range(9)], "a", [[1]] * 9))["pictures"]
+    assert set(pictures) == {*"0128"} and pictures["1"]["size"] == [80, 60]
+    assert Image.open(BytesIO(b64decode(pictures["1"]["mask"].partition(",")[2]))).size == (20, 15)
 
 
 def test_the_page_is_bounded_but_lists_every_flagged_tag(tmp_path, monkeypatch):
     monkeypatch.setattr("tagseg.report.PICTURED_FIXES", 5)
     monkeypatch.setattr("tagseg.report.contents.CANDIDATES", 10)
     monkeypatch.setattr("tagseg.report.contents.ALL_EXAMPLES", 4)
+    monkeypatch.setattr("tagseg.report.pictures.BROWSED", 7)
     names = [f"{n}.jpg" for n in range(40)]
     fixes = [(name, "b", "missing", 0.9 if n < 20 else 0.3, None) for n, name in enumerate(names)]
     run, dataset = make_run(tmp_path, names, "ab", [[1, 0]] * 40, fixes)
     dataset.photos[3].path.unlink()
     data = embedded(run, dataset)
-    assert len(data["fixes"]) == 20 and set(map(int, data["pictures"])) == {0, 1, 2, 4, 39}
+    assert len(data["fixes"]) == 20 and len(data["pictures"]) == 40
+    assert {int(row) for row, held in data["pictures"].items() if "photo" in held} == {0, 1, 2, 4, 5, 39}
+    monkeypatch.setattr("tagseg.report.pictures.MASK_BYTES", 2 * (run / "masks/0.png").stat().st_size)
+    assert set(map(int, embedded(run, dataset)["pictures"])) == {*range(8), 39}
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -74,18 +95,22 @@ def test_photos_may_lie_on_several_drives():
 def test_the_page_shows_figures_warnings_evidence_correlations_and_the_next_command(show, tmp_path):
     options = ["--classes", "/my <b>/it's $x.txt", "-o", "/run"]
     words = {"warnings": ["Too few."], "skipped": {"e.jpg": "It is empty."}, "options": options}
-    page = show(*make_run(tmp_path, *PETS, FIXES, **words))
+    page = show(*make_run(tmp_path, *PETS, FIXES, **words), "overview")
     assert "Too few." in page.one(".warnings").text and "It is empty." in page.texts("#run")[0]
     assert page.texts(".class dd")[:3] == ["50%", "75%", "–"]
     assert page.texts("#pairs td") == ["cat", "dog", "1", "0.75"]
+    page.click("nav a", 2)
+    page.wait(lambda: page.all(".fix .box") and page.one(".fix .box").is_displayed())
     assert page.texts(".fix .score") == ["0.99", "0.95", "0.80", "0.70"]
     assert page.texts(".fix:nth-child(2) p")[:2] == ["Tagged cat, dog", "Mask shows cat"]
-    assert shlex.split(page.one("#refit").text) == ["tagseg", "fit", "tags-corrected.csv", *options]
+    assert shlex.split(page.one(".refit").text) == ["tagseg", "fit", "tags-corrected.csv", *options]
     frame, box = (page.one(f".fix {part}").rect for part in (".frame", ".box"))
     scale = frame["width"] / 80
     placed = box["x"] - frame["x"], box["y"] - frame["y"], box["width"], box["height"]
     assert np.divide(placed, scale) == pytest.approx([20, 15, 40, 15], abs=0.5)
-    page.click(".class a", 1)
+    page.browser.back()
+    page.wait(page.one(".class").is_displayed)
+    page.click(".class .flagged", 1)
     assert page.texts(".fix .name") == ["dog", "dog"]
 
 
@@ -95,13 +120,13 @@ def test_the_page_gives_verdicts_and_lists_the_masks_that_lack_a_tag(show, tmp_p
     missed = [("b.jpg", "cat"), ("b.jpg", "<b>x</b>"), ("c.jpg", "<b>x</b>")]
     run, dataset = make_run(tmp_path, PETS[0], classes, PETS[2], missed=missed)
     write_record(run, json.loads((run / "run.json").read_text()) | {"classes": classes})
-    page = show(run, dataset)
+    page = show(run, dataset, "overview")
     assert page.texts(".verdict") == ["sound, estimated", "failed, measured on 4 held-out masks"]
     assert page.texts(".class dd") == ["90%", "–", "–", "10%", "90%", "–", "–"]
     assert "1 of 2" in page.texts(".figures dd") and "Classes that failed: <b>x</b>." in page.one(".warnings").text
     assert page.texts("#summary :is(th, td)") == ["b.jpg", "cat, <b>x</b>", "c.jpg", "<b>x</b>"]
     assert "classes estimated to be sound" in page.texts(".figures dt")
-    page.one("#class-order").send_keys("worst")
+    page.choose("#classes", order="verdict")
     assert page.texts(".class h3") == ["<b>x</b>", "cat"]
 
 
@@ -170,24 +195,26 @@ def test_a_double_click_counts_once(show, tmp_path):
     page.click(".fix .back")
     assert page.decisions() == "uuuu"
     page.double_click(".fix .thumbnail")
-    assert page.one("#viewer").is_displayed()
+    assert page.one(".viewer").is_displayed()
 
 
 def test_keys_work_across_pages_where_photos_come_from_disk(show, tmp_path, monkeypatch):
     monkeypatch.setattr("tagseg.report.PICTURED_FIXES", 2)
+    monkeypatch.setattr("tagseg.report.pictures.BROWSED", 0)
     monkeypatch.setattr("tagseg.io.tags.sheet.BLOCK", 7)
     names = [f"#{n} 100%.jpg" for n in range(30)]
     fixes = [(name, "a", "missing", 0.9, (0, 0, 40, 30)) for name in names]
     page = show(*make_run(tmp_path, names, "a", [[0]] * 30, fixes))
+    page.wait(lambda: len(page.all(".fix")) == 24)
     page.type("j" + "a" * 23 + "rru" + "jjka")
-    assert len(page.all(".fix")) == 6 and page.one("#fix-pager input").get_property("value") == "2"
-    page.wait(page.one(".fix .box").is_displayed)
+    assert len(page.all(".fix")) == 6 and page.one("#fixes .pager input").get_property("value") == "2"
+    page.wait(lambda: page.all(".fix .box"))
     page.type(ENTER)
-    page.wait(page.one("#viewer .box").is_displayed)
+    page.wait(lambda: page.all(".pane img") and page.one(".viewer .box").is_displayed())
     page.type("m")
-    assert not page.one("#viewer .box").is_displayed()
+    assert not page.one(".viewer .box").is_displayed()
     page.type(ESCAPE)
-    page.fill("#fix-filter [name=text]", "jar")
+    page.fill("#fixes [name=text]", "jar")
     yes, no, neither = ("a", "", "a"), ("", "a", ""), ("", "", "")
     assert lists(page.download(tmp_path)) == [yes] * 23 + [no, neither, yes] + [neither] * 4
 

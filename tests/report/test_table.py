@@ -40,7 +40,7 @@ def correct(show, tmp_path):
         page = show(run_of(tmp_path / run, before, fixes, options=reading.words()), before)
         page.type("j" + "".join(choice for *_, choice in choices))
         table = page.download(tmp_path)
-        reading = reading_of(shlex.split(page.one("#refit").text)[3:])
+        reading = reading_of(shlex.split(page.one(".refit").text)[3:])
         after = read_tags(table, classes=classes, reading=reading)
         assert [photo.path for photo in after.photos] == [photo.path for photo in before.photos]
         assert after.classes == before.classes and np.array_equal(after.tags, expected)

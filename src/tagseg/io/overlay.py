@@ -1,6 +1,6 @@
 """Masks drawn over their photos."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -17,6 +17,12 @@ FILL, EDGE = 115, 255
 """The opacity of a class's area and of its outline."""
 DISTINCT = 1024
 """Colours repeat after this many classes."""
+SAMPLED_SIDE = 48
+"""A photo's colours are sampled at this size."""
+VIVID, CLASH = 18, 0.3
+"""The CIELAB chroma from which a pixel has a full hue, and the likeness in hue above which a tint is lost on it."""
+CASING = 0, 0, 0, 170
+"""The dark line inside an outline, which shows where the outline's own colour does not."""
 LEGEND_ENTRIES = 24
 LEGEND_WIDTH = 240
 WIDE_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf", "NotoSansCJK-Regular.ttc", "msyh.ttc", "malgun.ttf")
@@ -26,13 +32,7 @@ WIDE_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf", "NotoSansCJK-R
 @cache
 def colours(classes: int) -> Array:
     """(classes, 3) uint8 RGB. Each is as far as can be from those before it, so more classes change none of them."""
-    steps = np.arange(0, 256, 17, dtype=np.uint8)
-    rgb = np.stack(np.meshgrid(steps, steps, steps), -1).reshape(-1, 3)
-    coded = np.asarray(Image.fromarray(rgb[None]).convert("LAB"))[0]
-    lab = np.column_stack([coded[:, 0] / 2.55, coded[:, 1:].view(np.int8)])
-    lightness, chroma = lab[:, 0], np.hypot(lab[:, 1], lab[:, 2])
-    stands_out = (rgb.max(1) > 200) & (lightness < 90) & (chroma > 30) & (chroma < 95)  # Dull ones hide in foliage.
-    rgb, lab = rgb[stands_out], lab[stands_out]
+    rgb, lab = _candidates()
     chosen, distance = [], np.full(len(lab), np.inf)
     pick = np.abs(rgb - np.array([255, 51, 85])).sum(1).argmin()
     for _ in range(min(classes, DISTINCT)):
@@ -40,6 +40,69 @@ def colours(classes: int) -> Array:
         distance = np.minimum(distance, ((lab - lab[pick]) ** 2).sum(1))
         pick = distance.argmax()
     return np.resize(rgb[chosen], (classes, 3))
+
+
+@cache
+def _candidates() -> tuple[Array, Array]:
+    """The colours that a class may have, in RGB and in CIELAB."""
+    steps = np.arange(0, 256, 17, dtype=np.uint8)
+    rgb = np.stack(np.meshgrid(steps, steps, steps), -1).reshape(-1, 3)
+    lab = _lab(rgb)
+    lightness, chroma = lab[:, 0], np.hypot(lab[:, 1], lab[:, 2])
+    bright = (rgb.max(1) > 200) & (lightness < 90) & (chroma > 30) & (chroma < 95)  # Dull ones hide in foliage.
+    return rgb[bright], lab[bright]
+
+
+def _lab(rgb: Array) -> Array:
+    coded = np.asarray(Image.fromarray(rgb[None]).convert("LAB"))[0]
+    return np.column_stack([coded[:, 0] / 2.55, coded[:, 1:].view(np.int8)])
+
+
+def colours_under(photo: Image.Image, mask: Image.Image, *, background: bool) -> dict[int, Array]:
+    """By class, a sample (pixels, 3) of the RGB photo where the mask, at any size, has that class."""
+    size = fitted(photo.size, SAMPLED_SIDE)
+    pixels, values = (np.asarray(picture.resize(size, Image.Resampling.NEAREST)) for picture in (photo, mask))
+    return {int(value) - background: pixels[values == value] for value in np.unique(values) if value >= background}
+
+
+def standing_out(classes: int, samples: Iterable[Mapping[int, Array]]) -> Array:
+    """`colours`, but a class whose hue is that of its pixels in these `colours_under` gets another.
+
+    Of the colours that do stand out on it, that is the farthest from those of all other classes.
+    """
+    under: dict[int, list[Array]] = {}
+    for sample in samples:
+        for k, pixels in sample.items():
+            under.setdefault(k, []).append(pixels)
+    palette, (rgb, lab) = colours(classes).copy(), _candidates()
+    taken, seen = _lab(palette), [k for k in sorted(under) if k < classes]
+    if not seen:
+        return palette
+    pixels = [np.concatenate(under[k]) for k in seen]
+    pixels = [own[:: 1 + len(own) // 200] for own in pixels]
+    tints = np.split(_lab(np.concatenate(pixels))[:, 1:], np.cumsum([len(own) for own in pixels])[:-1])
+    distances = np.stack([np.linalg.norm(lab - colour, axis=1) for colour in taken[:DISTINCT]])
+    for k, tint in zip(seen, tints, strict=True):
+        if _clash(taken[[k]], tint)[0] > CLASH:
+            clash = _clash(lab, tint)
+            distances[k % DISTINCT] = np.inf
+            # The opposite hue would only cancel the photo's, so a colour is no better than what it leaves over grey.
+            tinted = FILL * lab[:, 1:] + (255 - FILL) * tint.mean(0)
+            apart = np.minimum(distances.min(0), np.linalg.norm(tinted, axis=1) / 255)
+            pick = np.where(clash <= max(CLASH, clash.min()), apart, -1).argmax()
+            palette[k], distances[k % DISTINCT] = rgb[pick], np.linalg.norm(lab - lab[pick], axis=1)
+    return palette
+
+
+def _clash(lab: Array, tint: Array) -> Array:
+    """For each CIELAB colour, from 0 to 1, how much of its hue these pixels' (a, b) have."""
+    hues = lab[:, 1:] / np.linalg.norm(lab[:, 1:], axis=1, keepdims=True)
+    theirs = tint / np.maximum(np.linalg.norm(tint, axis=1, keepdims=True), VIVID)
+    return np.asarray((hues @ theirs.T).clip(0).mean(1))
+
+
+def hex_colours(palette: Array) -> list[str]:
+    return [f"#{colour.tobytes().hex()}" for colour in palette]
 
 
 def fitted(size: tuple[int, int], side: int) -> tuple[int, int]:
@@ -60,16 +123,22 @@ def mask_layer(mask: Array, palette: Array, size: tuple[int, int], *, background
     `mask` is (height, width) at any size, and `palette` is (classes, 3).
     """
     small = np.asarray(Image.fromarray(mask).resize(size, Image.Resampling.NEAREST))
-    edge = np.zeros(small.shape, bool)
-    for values, marks in ((small, edge), (small.T, edge.T)):
-        reach = 1 + max(size) // 500
+    reach = 1 + max(size) // 500
+    part = np.where(_near_edge(small, reach), 1, 2 * _near_edge(small, reach + 1))  # The area, its outline, its casing.
+    table = np.zeros((background + len(palette) + 1, 3, 4), np.uint8)  # The last row is for ignored pixels.
+    table[int(background) : -1, :2, :3] = palette[:, None]
+    table[int(background) : -1, :2, 3] = FILL, EDGE
+    table[int(background) : -1, 2] = CASING
+    return Image.fromarray(table.reshape(-1, 4).take(3 * np.minimum(small.astype(np.intp), len(table) - 1) + part, 0))
+
+
+def _near_edge(mask: Array, reach: int) -> Array:
+    near = np.zeros(mask.shape, bool)
+    for values, marks in ((mask, near), (mask.T, near.T)):
         differs = values[reach:] != values[:-reach]
         marks[reach:] |= differs
         marks[:-reach] |= differs
-    table = np.zeros((background + len(palette) + 1, 2, 4), np.uint8)  # The last row is for ignored pixels.
-    table[int(background) : -1, :, :3] = palette[:, None]
-    table[int(background) : -1, :, 3] = FILL, EDGE
-    return Image.fromarray(table.reshape(-1, 4).take(2 * small.astype(np.intp) + edge, axis=0, mode="clip"))
+    return near
 
 
 def draw_overlay(prediction: Prediction, *, side: int = SIDE, legend: bool = True) -> Image.Image:

@@ -5,14 +5,11 @@ import json
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
-
 from tagseg.audit import FLAGGED
-from tagseg.io.overlay import colours
 from tagseg.io.paths import WINDOWS, command_line
 from tagseg.io.tags.reading import OPTIONS
-from tagseg.report.contents import correlations, examples, locations, read_fixes, read_masks, read_missed
-from tagseg.report.pictures import draw_pictures
+from tagseg.report.contents import correlations, examples, locations, photo_columns, read_fixes, read_masks, read_missed
+from tagseg.report.pictures import class_colours, draw_pictures
 from tagseg.report.rendering import render
 from tagseg.report.table import editable_table
 from tagseg.types import Dataset
@@ -25,32 +22,30 @@ def write_report(run: Path, dataset: Dataset) -> None:
     """Write `report.html` into a run that holds everything else."""
     record = json.loads((run / "run.json").read_text(encoding="utf-8"))
     masks, fixes = read_masks(run, dataset), read_fixes(run, dataset)
-    shown, palette = examples(masks), colours(len(dataset.classes))
-    wanted = [(fix.photo, fix.tag) for fix in fixes[:PICTURED_FIXES]]
-    wanted += [(row, k) for k, sides in enumerate(shown) for side in sides for row, _ in side]
+    shown, columns = examples(masks), photo_columns(dataset, masks)
+    wanted = [fix.photo for fix in fixes[:PICTURED_FIXES]]
+    wanted += [row for sides in shown for side in sides for row, _ in side]
     places = locations([photo.path for photo in dataset.photos])
-    decided_on = {
-        "photos": [str(photo.path).removeprefix(places["root"]) for photo in dataset.photos],
-        "tags": [np.flatnonzero(row > 0).tolist() for row in dataset.tags],
-        "fixes": fixes,
-    }
-    table = editable_table(dataset, {fix.photo for fix in fixes})
+    names = [str(photo.path).removeprefix(places["root"]) for photo in dataset.photos]
+    decided_on = [dataset.classes, places, names, columns["tags"], fixes]
+    table = editable_table(dataset, range(len(names)))
+    palette = class_colours(dataset.photos, masks, background=record["background"])
     classes = [
-        {"name": name, "colour": f"#{colour.tobytes().hex()}", "best": best, "worst": worst, **record["classes"][name]}
+        {"name": name, "colour": colour, "best": best, "worst": worst, **record["classes"][name]}
         for name, colour, (best, worst) in zip(dataset.classes, palette, shown, strict=True)
     ]
-    data = (
-        places
-        | decided_on
-        | {
-            "id": hashlib.sha256(json.dumps([dataset.classes, places, decided_on]).encode()).hexdigest()[:16],
-            "table": table,
-            "flagged": FLAGGED,
-            "classes": classes,
-            "masked": masks.classes(len(dataset.photos)),
-            "pictures": draw_pictures(wanted, dataset, masks, palette, background=record["background"]),
-        }
-    )
+    data = {
+        **places,
+        **columns,
+        "id": hashlib.sha256(json.dumps(decided_on).encode()).hexdigest()[:16],
+        "names": names,
+        "fixes": fixes,
+        "table": table,
+        "flagged": FLAGGED,
+        "background": record["background"],
+        "classes": classes,
+        "pictures": draw_pictures(wanted, dataset.photos, masks),
+    }
     # The corrected table needs its own options in place of those that read its source.
     options = [word for before, word in pairwise(["", *record["options"]]) if not {before, word} & {*OPTIONS}]
     refit = command_line(["tagseg", "fit", table["name"], *options, *table["reading"]])

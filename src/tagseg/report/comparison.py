@@ -9,12 +9,12 @@ import numpy as np
 from PIL import Image
 
 from tagseg.errors import PhotoError
-from tagseg.io.overlay import colours, fitted, mask_layer, shrunk
+from tagseg.io.overlay import colours_under, fitted, hex_colours, shrunk, standing_out
 from tagseg.io.sealed import BLANK_SEAL
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
 from tagseg.report.contents import locations
-from tagseg.report.pictures import layer_url, photo_url
+from tagseg.report.pictures import mask_url, photo_url
 from tagseg.report.rendering import render
 from tagseg.scoring import Compared, Comparison, Scores, ious, totals
 from tagseg.types import Array, Banded
@@ -22,37 +22,41 @@ from tagseg.types import Array, Banded
 SIDE = 420
 WORST, WORST_A_CLASS, MOST = 300, 5, 1000
 """The page shows the worst photos, and beyond them each class's worst, up to a limit."""
-UNKNOWN = 128, 128, 128
-"""The colour of what a mask ignores."""
+IGNORED = {"name": "ignored", "colour": "#808080"}
+"""What a mask ignores is drawn as one more class."""
 
 
 def write_comparison(path: Path, comparison: Comparison, scores: Scores) -> None:
-    """The predictions' classes keep the colours that they have in their report and overlays."""
+    """The classes take their colours in the predictions' order, as in their report and overlays."""
     labels, classes = comparison.labels, comparison.classes()
     order = [k for k in dict.fromkeys([*comparison.tables[1].tolist(), *sorted(classes)]) if k in classes]
-    palette = np.vstack([colours(len(order)), np.array(UNKNOWN, np.uint8)])
-    values = np.zeros(len(labels), np.uint16)  # Each label's value in a layer. The last, and so -1, is unknown.
+    values = np.zeros(
+        len(labels), np.uint16
+    )  # Each label's value in the page's masks. The last, and so -1, is ignored.
     values[[*order, -1]] = np.arange(1, len(order) + 2)
 
-    def draw(photo: Compared) -> dict[str, Any]:
+    def draw(photo: Compared) -> tuple[dict[str, Any], dict[int, Array]]:
         masks = (
             values[table[mask.read()]] for table, mask in zip(comparison.tables, (photo.true, photo.guess), strict=True)
         )
         path, bands = _source(photo), photo.guess.bands or photo.true.bands
         sides = dict(zip(("true", "predicted"), masks, strict=True))
-        return _picture(Banded(path, bands) if path else None, sides, palette)
+        return _picture(Banded(path, bands) if path else None, sides)
 
     shown = _worst(comparison)
     sources = [source for photo in shown if (source := _source(photo))]
     places = locations(sources) if sources else {"root": ""}
     present = [(ious(photo.overlaps), *totals(photo.overlaps)[1:]) for photo in shown]
+    drawn = list(track(in_threads(draw, shown), "Drawing the report", len(shown)))
+    palette = hex_colours(standing_out(len(order), [under for _, under in drawn]))
     data = places | {
-        "photos": [str(_source(photo) or photo.true.name).removeprefix(places["root"]) for photo in shown],
-        "classes": [{"name": labels[k], "colour": f"#{palette[at].tobytes().hex()}"} for at, k in enumerate(order)],
+        "background": True,
+        "names": [str(_source(photo) or photo.true.name).removeprefix(places["root"]) for photo in shown],
+        "classes": [*({"name": labels[k], "colour": own} for k, own in zip(order, palette, strict=True)), IGNORED],
         "tags": [[at for at, k in enumerate(order) if true[k]] for _, true, _ in present],
         "masked": [[at for at, k in enumerate(order) if painted[k]] for *_, painted in present],
         "ious": [{at: round(iou[k] / 100, 3) for at, k in enumerate(order) if k in iou} for iou, *_ in present],
-        "pictures": list(track(in_threads(draw, shown), "Drawing the report", len(shown))),
+        "pictures": [picture for picture, _ in drawn],
     }
     render("comparison.html", path, scores=scores, data=data, seal=BLANK_SEAL)
 
@@ -79,13 +83,14 @@ def _worst(comparison: Comparison) -> list[Compared]:
     return [comparison.photos[row] for row in rows if row in chosen]
 
 
-def _picture(source: Banded | None, masks: dict[str, Array], palette: Array) -> dict[str, Any]:
-    """As `draw_pictures` gives them. If the photo is unknown or cannot be read, the masks lie on a blank."""
+def _picture(source: Banded | None, masks: dict[str, Array]) -> tuple[dict[str, Any], dict[int, Array]]:
+    """The page's entry, and `colours_under` the truth. If the photo is unknown or unreadable, it is a blank."""
     height, width = masks["true"].shape
     try:
         photo = shrunk(source, (width, height), SIDE) if source else None
     except PhotoError:
         photo = None
     shown = photo or Image.new("RGB", fitted((width, height), SIDE), "#ddd")
-    layers = {side: layer_url(mask_layer(mask, palette, shown.size, background=True)) for side, mask in masks.items()}
-    return {"size": (width, height), "photo": photo_url(shown), "layers": layers, "blank": not photo}
+    urls = {side: mask_url(Image.fromarray(mask)) for side, mask in masks.items()}
+    under = colours_under(photo, Image.fromarray(masks["true"]), background=True) if photo else {}
+    return {"size": (width, height), "photo": photo_url(shown), "blank": not photo, **urls}, under

@@ -45,26 +45,36 @@ class Masks:
     """By row of the data set."""
     quality: list[dict[int, float]]
     """For each class, by row, in the masks that hold it."""
-
-    def classes(self, photos: int) -> list[list[int]]:
-        """For each row, the classes in its mask."""
-        found: list[list[int]] = [[] for _ in range(photos)]
-        for k, rows in enumerate(self.quality):
-            for row in rows:
-                found[row].append(k)
-        return found
+    overall: dict[int, float]
+    """By row, the quality of the whole mask."""
 
 
 def read_masks(run: Path, dataset: Dataset) -> Masks:
-    rows, masks = _rows(dataset), Masks({}, [{} for _ in dataset.classes])
+    rows, masks = _rows(dataset), Masks({}, [{} for _ in dataset.classes], {})
     columns = [f"quality:{name}" for name in dataset.classes]
     for cells in table_rows(run / "photos.csv"):
         row = rows[cells["file"]]
         masks.files[row] = run / cells["mask"]
+        if cells["quality"]:
+            masks.overall[row] = float(cells["quality"])
         for column, quality in zip(columns, masks.quality, strict=True):
             if cells[column]:
                 quality[row] = float(cells[column])
     return masks
+
+
+def photo_columns(dataset: Dataset, masks: Masks) -> dict[str, list[Any]]:
+    """The columns that `page/source.js` describes, all but the names."""
+    masked: list[list[int]] = [[] for _ in dataset.photos]
+    for k, rows in enumerate(masks.quality):
+        for row in rows:
+            masked[row].append(k)
+    return {
+        "tags": [np.flatnonzero(row > 0).tolist() for row in dataset.tags],
+        "masked": masked,
+        "qualities": [[masks.quality[k][row] for k in own] for row, own in enumerate(masked)],
+        "quality": [masks.overall.get(row) for row in range(len(masked))],
+    }
 
 
 def read_fixes(run: Path, dataset: Dataset) -> list[Fix]:

@@ -3,7 +3,7 @@
 import os
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -40,8 +40,8 @@ class Layout:
     """A new column, for what the names of several tables said."""
 
 
-def editable_table(dataset: Dataset, photos: set[int]) -> dict[str, Any]:
-    """All that `table.js` needs. `photos` are the rows of the data set that have a fix."""
+def editable_table(dataset: Dataset, photos: Iterable[int]) -> dict[str, Any]:
+    """All that `table.js` needs. `photos` are the rows of the data set whose tags may be changed."""
     written: Written = dataset.written or as_written(dataset)
     sheets = written.listing.sheets
     own = len(set(map(_shape, sheets))) == 1
@@ -155,7 +155,7 @@ def _padded(sheet: Sheet) -> Iterator[tuple[str, list[str]]]:
 def _rows(
     sheet: Sheet, places: Sequence[int], layout: Layout, photos: Mapping[str, int], *, rewritten: bool, closed: bool
 ) -> Iterator[list[Any]]:
-    """`[cells]`, or for a photo that has a fix `[cells, photo, is its first row, denies its tags, marks]`.
+    """`[cells]`, or for one of `photos` `[cells, photo, is its first row, denies its tags, marks]`.
 
     The marks are the class columns that do not say 0, each with its value.
     A list of tags that may be edited is `[text, *tags]`. Its text is None if the page must write it anew.

@@ -1,53 +1,73 @@
-// Each class with its figures, and its best and worst masks.
+// Each class with its verdict, its figures, and its best and worst masks.
 
-const classes = data.classes.map((entry, tag) => ({ ...entry, tag, flagged: 0 }));
-for (const fix of fixes) classes[fix.tag].flagged += fix.score >= data.flagged;
-const classPages = new Pages(byId("class-list"), byId("class-pager"), 25, classRow);
+const VERDICTS = ["failed", "check", "sound"];
+const [FEWEST_CHIPS, MOST_CHIPS] = [5, 60];
 
-function classRow(entry) {
-  const meter = (label, share) => [
-    make("dt", {}, label),
-    make("dd", {}, make("span", { className: "meter", style: `--value: ${share ?? 0}` }), percent(share)),
-  ];
-  const gallery = (label, examples) => {
-    const figures = examples.map(([photo, quality]) =>
-      make("figure", {}, thumbnail(photo, entry.tag), make("figcaption", { title: "Estimated quality" }, percent(quality))),
+class ClassList {
+  // `onbrowse(values)` and `onfixes(values)` lead to a PhotoBrowser and a FixList, with the values for their `filter`.
+  constructor(source, viewer, { onbrowse, onfixes }) {
+    Object.assign(this, { source, viewer, onbrowse, onfixes, chips: make("div", { className: "chips" }) });
+    this.classes = source.classes.map((entry, tag) => ({ ...entry, tag, flagged: 0 }));
+    for (const fix of source.fixes) this.classes[fix.tag].flagged += fix.score >= source.flagged;
+    const orders = { given: "As in the masks", verdict: "Worst verdict first", quality: "Lowest quality first", photos: "Fewest photos first", flagged: "Most flagged first" };
+    this.form = filterForm(() => this.#list(), searchField("Find a class"), menu("order", "Order", Object.entries(orders)));
+    this.pages = new Pages("class-list", 25, (entry) => this.#row(entry));
+    this.element = make("div", {}, this.form, this.chips, this.pages.element);
+    this.#list();
+  }
+
+  #list() {
+    const { text, order } = Object.fromEntries(new FormData(this.form));
+    const rank = {
+      given: (entry) => entry.tag,
+      verdict: (entry) => VERDICTS.indexOf(entry.verdict),
+      quality: (entry) => entry.quality ?? -1,
+      photos: (entry) => entry.photos,
+      flagged: (entry) => -entry.flagged,
+    }[order];
+    const matching = this.classes.filter((entry) => folded(entry.name).includes(folded(text.trim()))).sort((a, b) => rank(a) - rank(b));
+    this.pages.show(matching, "No class has that name.");
+    const worst = matching.toSorted((a, b) => VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict)).slice(0, MOST_CHIPS);
+    this.chips.hidden = matching.length < FEWEST_CHIPS;
+    this.chips.replaceChildren(...worst.map((entry) => this.#chip(entry)), matching.length > MOST_CHIPS ? `and ${count(matching.length - MOST_CHIPS)} more` : "");
+  }
+
+  // A class that no mask shows leads to the photos that are tagged with it.
+  #browse({ tag, masks }) {
+    return () => this.onbrowse(masks ? { masked: tag } : { tag });
+  }
+
+  #chip(entry) {
+    const properties = { type: "button", className: `chip ${entry.verdict}`, title: "Browse its photos", onclick: this.#browse(entry) };
+    return make("button", properties, swatch(this.source, entry.tag), make("span", {}, entry.name), " ", make("b", {}, entry.verdict));
+  }
+
+  #row(entry) {
+    const [{ source }, { tag }] = [this, entry];
+    const meter = (label, share) => [make("dt", {}, label), make("dd", {}, make("span", { className: "meter", style: `--value: ${share ?? 0}` }), percent(share))];
+    const photos = [...entry.best, ...entry.worst].map(([photo]) => photo);
+    const gallery = (label, examples) => {
+      const figures = examples.map(([photo, quality]) => {
+        const picture = thumbnailButton(source, photo, () => this.viewer.open(photos, photos.indexOf(photo)), { only: tag });
+        return make("figure", {}, picture, make("figcaption", { title: "Estimated quality" }, percent(quality)));
+      });
+      return make("div", { className: "gallery" }, ...(figures.length ? [make("h4", {}, label), ...figures] : []));
+    };
+    const link = (n, word, onclick) => (n ? button(`${count(n)} ${word}`, onclick, { className: `link ${word}` }) : `0 ${word}`);
+    const counts = make("p", {}, link(entry.photos, "tagged", () => this.onbrowse({ tag })), ", ", link(entry.masks, "masked", this.#browse(entry)));
+    if (entry.flagged) counts.append(", ", link(entry.flagged, "flagged", () => this.onfixes({ tag })));
+    const meters = [meter("Quality", entry.quality), meter("Precision", entry.precision), meter("Recall", entry.recall)];
+    const measured = entry.basis === "measured";
+    if (measured) meters.unshift(meter("IoU", entry.iou));
+    const basis = measured ? `measured on ${count(entry.iou_masks)} held-out masks` : "estimated";
+    const verdict = make("p", { className: `verdict ${entry.verdict}` }, make("b", {}, entry.verdict), `, ${basis}`);
+    const browse = button("Browse", this.#browse(entry), { className: "browse", ariaLabel: `Browse ${entry.name}` });
+    return make(
+      "article",
+      { className: "class" },
+      make("header", {}, browse, make("h3", {}, swatch(source, tag), entry.name), verdict, counts, make("dl", {}, ...meters.flat())),
+      entry.best.length ? gallery("Best", entry.best) : make("p", { className: "empty" }, "No mask shows this class."),
+      gallery("Worst", entry.worst),
     );
-    return make("div", { className: "gallery" }, ...(figures.length ? [make("h4", {}, label), ...figures] : []));
-  };
-  const onclick = () => {
-    byId("fix-filter").reset();
-    filter.tag.value = entry.tag;
-    showFixes();
-  };
-  const counts = make("p", {}, `${count(entry.photos)} tagged, ${count(entry.masks)} masked`);
-  if (entry.flagged) counts.append(", ", make("a", { href: "#fixes", onclick }, `${count(entry.flagged)}\u00a0flagged`));
-  const meters = [meter("Quality", entry.quality), meter("Precision", entry.precision), meter("Recall", entry.recall)];
-  const measured = entry.basis === "measured";
-  if (measured) meters.unshift(meter("IoU", entry.iou));
-  const basis = measured ? `measured on ${count(entry.iou_masks)} held-out masks` : "estimated";
-  const verdict = make("p", { className: `verdict ${entry.verdict}` }, make("b", {}, entry.verdict), `, ${basis}`);
-  return make(
-    "article",
-    { className: "class" },
-    make("header", {}, make("h3", {}, swatch(entry.tag), entry.name), verdict, counts, make("dl", {}, ...meters.flat())),
-    entry.best.length ? gallery("Best", entry.best) : make("p", { className: "empty" }, "No mask shows this class."),
-    gallery("Worst", entry.worst),
-  );
+  }
 }
-
-function showClasses() {
-  const text = byId("class-search").value.trim().toLowerCase();
-  const rank = {
-    given: (entry) => entry.tag,
-    verdict: (entry) => ["failed", "check", "sound"].indexOf(entry.verdict),
-    quality: (entry) => entry.quality ?? -1,
-    photos: (entry) => entry.photos,
-    flagged: (entry) => -entry.flagged,
-  }[byId("class-order").value];
-  const matching = classes.filter((entry) => entry.name.toLowerCase().includes(text));
-  classPages.show(matching.sort((a, b) => rank(a) - rank(b)), "No class has that name.");
-}
-
-byId("class-search").oninput = byId("class-order").oninput = showClasses;
-showClasses();

@@ -1,63 +1,71 @@
-// What the user decided about each fix. The browser's storage holds it, so that tabs and visits share one record.
+// What the user has decided: for a photo and a class, that the class is present (true) or absent (false).
+// Accepting a fix, rejecting one and changing a tag by hand are all this. A change is {photo, tag, present}, where a
+// `present` of null takes the decision back.
+//
+// This class holds them for the components to read, and fires "change". A subclass keeps them somewhere. It has:
+//
+//   decide(changes)  Makes them as one step, and calls `apply` or `replace`. May return a promise.
+//   undo()           Takes back the last step likewise. Returns its changes, or a promise of them.
+//   undoable         Whether there is a step to take back
 
-const [UNDECIDED, ACCEPTED, REJECTED] = [0, 1, 2];
-const fixes = data.fixes.map(([photo, tag, score, box], index) => {
-  return { index, photo, tag, score, box, wrong: data.tags[photo].includes(tag) };
-});
-const decisions = new Uint8Array(fixes.length);
-const storageKey = `tagseg-${data.id}`;
-const [KEPT_STEPS, KEPT_FIXES] = [200, 300_000]; // What can be undone, if the last step is not larger.
-let undoable = []; // Each step lists its fixes as 3 * index + the decision before.
-let storing = true; // If storage is off or full, the decisions last as long as the page.
-let unsaved = false;
+const NO_DECISIONS = new Map();
 
-function restore() {
-  if (!storing) return;
-  try {
-    const stored = localStorage.getItem(storageKey) ?? "";
-    undoable = JSON.parse(localStorage.getItem(`${storageKey}-undo`) ?? "[]");
-    for (let index = 0; index < decisions.length; index++) decisions[index] = stored[index] ?? UNDECIDED;
-  } catch {
-    storing = false;
+class Decisions extends EventTarget {
+  #photos = new Map();
+
+  constructor(source) {
+    super();
+    this.source = source;
+  }
+
+  // A photo's decisions, by tag.
+  of(photo) {
+    return this.#photos.get(photo) ?? NO_DECISIONS;
+  }
+
+  get(photo, tag) {
+    return this.of(photo).get(tag) ?? null;
+  }
+
+  all() {
+    return [...this.#photos].flatMap(([photo, own]) => [...own].map(([tag, present]) => ({ photo, tag, present })));
+  }
+
+  // A photo's tags once its decisions are applied.
+  tags(photo) {
+    const [given, own] = [this.source.tags[photo], this.of(photo)];
+    return own.size ? [...new Set([...given, ...own.keys()])].filter((tag) => own.get(tag) ?? true) : given;
+  }
+
+  // "accepted", "rejected" or "undecided".
+  about({ photo, tag, wrong }) {
+    const present = this.get(photo, tag);
+    return present === null ? "undecided" : present === wrong ? "rejected" : "accepted";
+  }
+
+  // Gives these fixes one of those states.
+  settle(fixes, state) {
+    return this.decide(fixes.map(({ photo, tag, wrong }) => ({ photo, tag, present: { accepted: !wrong, rejected: wrong, undecided: null }[state] })));
+  }
+
+  apply(changes) {
+    for (const { photo, tag, present } of changes) {
+      if (!this.#photos.has(photo)) this.#photos.set(photo, new Map());
+      if (present === null) this.of(photo).delete(tag);
+      else this.of(photo).set(tag, present);
+    }
+    this.dispatchEvent(new Event("change"));
+  }
+
+  // These become the only decisions.
+  replace(changes) {
+    this.#photos.clear();
+    this.apply(changes);
   }
 }
 
-function store() {
-  let size = 0;
-  const oldest = undoable.findLastIndex((step) => (size += step.length) > KEPT_FIXES);
-  undoable = undoable.slice(Math.min(oldest + 1, undoable.length - 1)).slice(-KEPT_STEPS);
-  try {
-    // The way back is written first, so that nothing is cleared for good when storage is full.
-    localStorage.setItem(`${storageKey}-undo`, JSON.stringify(undoable));
-    localStorage.setItem(storageKey, decisions.join("").replace(/(?<!0)0+$/, ""));
-    storing = true;
-  } catch {
-    storing = false;
-  }
-  unsaved = !storing;
+function undoButton(decisions, onclick = () => decisions.undo()) {
+  const element = button("Undo", onclick, { className: "undo", title: "Undo (U)", disabled: !decisions.undoable });
+  decisions.addEventListener("change", () => (element.disabled = !decisions.undoable));
+  return element;
 }
-
-// With `from`, only the fixes that are in that state change.
-function decide(chosen, decision, from) {
-  restore(); // Another tab may have decided since.
-  const changed = chosen.filter(({ index }) => decisions[index] !== decision && decisions[index] === (from ?? decisions[index]));
-  if (!changed.length) return;
-  undoable.push(changed.map(({ index }) => 3 * index + decisions[index]));
-  for (const { index } of changed) decisions[index] = decision;
-  store();
-}
-
-// Takes back the last decision, and returns the fixes that it was about.
-function undo() {
-  restore();
-  const step = undoable.pop() ?? [];
-  const undone = step.map((code) => fixes[Math.floor(code / 3)]);
-  undone.forEach((fix, k) => (decisions[fix.index] = step[k] % 3));
-  store();
-  return undone;
-}
-
-addEventListener("beforeunload", (event) => {
-  if (unsaved) event.preventDefault();
-});
-restore();

@@ -1,144 +1,143 @@
-// The tags to fix: cards, filters and keys.
+// The tags to fix: cards, filters and keys. No fix is offered whose photo cannot be shown.
 
-const filter = byId("fix-filter").elements;
-const bulk = byId("bulk").elements;
-const fixPages = new Pages(byId("fix-list"), byId("fix-pager"), 24, fixCard);
-let cursor = 0; // The place in the filtered list where the keys go on.
-let offered = []; // The fixes that the button to accept in bulk has counted.
+const fixVerb = (fix) => (fix.wrong ? "Remove" : "Add");
 
-function fixCard(fix, place) {
-  const name = data.classes[fix.tag].name;
-  const button = (label, decision) => {
-    const onclick = () => {
-      decide([fix], decision);
-      cursor = place;
-      showDecisions();
-    };
-    return make("button", { type: "button", value: decision, onclick }, label);
-  };
-  const verb = fix.wrong ? "Remove" : "Add";
-  const card = make(
-    "article",
-    { className: "fix", tabIndex: 0, ariaLabel: `${verb} ${name}: ${data.photos[fix.photo]}`, fix, place },
-    thumbnail(fix.photo, fix.tag, fix.box),
-    make(
-      "h3",
-      {},
-      make("span", { className: fix.wrong ? "wrong" : "missing" }, verb),
-      make("span", { className: "name" }, name),
-      make("span", { className: "score", title: `Score ${fix.score}` }, (Math.floor(100 * fix.score + 1e-6) / 100).toFixed(2)),
-    ),
-    make("p", {}, `Tagged ${listed(data.tags[fix.photo])}`),
-    make("p", {}, `Mask shows ${listed(data.masked[fix.photo])}`),
-    make("p", { className: "path", title: data.photos[fix.photo] }, make("bdi", {}, data.photos[fix.photo])),
-    make("div", { className: "choice" }, button("Accept", ACCEPTED), button("Reject", REJECTED)),
-    Object.assign(button("Take back", UNDECIDED), { className: "back" }),
+function fixHeading(source, fix) {
+  const score = (Math.floor(100 * fix.score + 1e-6) / 100).toFixed(2);
+  return make(
+    "h3",
+    {},
+    make("span", { className: fix.wrong ? "wrong" : "missing" }, fixVerb(fix)),
+    make("span", { className: "name" }, source.classes[fix.tag].name),
+    make("span", { className: "score", title: `Score ${fix.score}` }, score),
   );
-  card.firstChild.tabIndex = -1;
-  card.addEventListener("focusin", () => (cursor = place));
-  showDecision(card);
+}
+
+// Accept, Reject and Take back, for an element of the class "fix" that `showDecision` keeps up to date.
+function fixButtons(decisions, fix) {
+  const choice = (text, value, className = "") => button(text, () => decisions.settle([fix], value), { value, className });
+  return [make("div", { className: "choice" }, choice("Accept", "accepted"), choice("Reject", "rejected")), choice("Take back", "undecided", "back")];
+}
+
+function showDecision(decisions, card) {
+  card.dataset.decision = decisions.about(card.fix);
+  for (const choice of card.querySelectorAll(".choice button")) choice.ariaPressed = choice.value === card.dataset.decision;
   return card;
 }
 
-function showDecision(card) {
-  const decision = decisions[card.fix.index];
-  card.dataset.decision = ["undecided", "accepted", "rejected"][decision];
-  for (const button of card.querySelectorAll(".choice button")) button.ariaPressed = Number(button.value) === decision;
-}
+class FixList {
+  #cursor = 0; // The place in the filtered list where the keys go on.
+  #offered = []; // The fixes that the button to accept in bulk has counted.
+  #unseen = new Set(); // Photos that failed to load.
 
-function sureEnough() {
-  const least = bulk.least.valueAsNumber;
-  return fixPages.items.filter((fix) => fix.score >= least && decisions[fix.index] === UNDECIDED);
-}
+  constructor(source, decisions, viewer) {
+    Object.assign(this, { source, decisions, viewer, fixes: source.fixes, total: make("output", {}) });
+    this.pages = new Pages("fix-list", 24, (fix, place) => this.#card(fix, place));
+    this.form = filterForm(
+      () => this.#list(),
+      searchField("Find a photo"),
+      menu("tag", "Class", [["", "All classes"], ...classOptions(source)]),
+      menu("issue", "Kind of fix", [["", "All fixes"], ["wrong", "Wrong tags"], ["missing", "Missing tags"]]),
+      menu("decision", "Decision", [["", "Decided or not"], ["undecided", "Undecided"], ["accepted", "Accepted"], ["rejected", "Rejected"]]),
+      make("label", {}, make("input", { type: "checkbox", name: "unsure" }), ` Also those under ${source.flagged}`),
+    );
+    this.least = make("input", { type: "number", name: "least", min: 0, max: 1, step: "any", value: 0.9, required: true });
+    this.accept = make("button", { name: "accept", title: "Accept the undecided fixes that the filters show, on every page" });
+    this.bulk = filterForm(() => this.#update(), make("label", {}, "From a score of ", this.least), this.accept, this.total);
+    this.bulk.addEventListener("submit", () => decisions.settle(this.#offered, "accepted"));
+    this.element = make("div", { onkeydown: (event) => this.#key(event) }, this.form, this.bulk, this.pages.element);
+    decisions.addEventListener("change", () => this.#update());
+    this.#list();
+  }
 
-function showDecisions() {
-  fixPages.list.querySelectorAll(".fix").forEach(showDecision);
-  const totals = [0, 0, 0];
-  for (const decision of decisions) totals[decision]++;
-  offered = sureEnough();
-  byId("tally").textContent =
-    `${count(fixPages.items.length)} listed, ${count(totals[ACCEPTED])} accepted, ${count(totals[REJECTED])} rejected`;
-  Object.assign(bulk.accept, { textContent: `Accept all ${count(offered.length)}`, disabled: !offered.length });
-  byId("undo").disabled = !undoable.length;
-  byId("clear").disabled = totals[UNDECIDED] === fixes.length;
-}
+  // Sets the fields `text`, `tag`, `issue` and `decision`. Those that are not named are reset.
+  filter(values) {
+    fillForm(this.form, values);
+    this.#list();
+  }
 
-function showFixes() {
-  const [tag, issue, decision] = [filter.tag.value, filter.issue.value, filter.decision.value];
-  const text = filter.text.value.trim().toLowerCase().normalize();
-  const least = filter.unsure.checked ? 0 : data.flagged;
-  const matching = fixes.filter(
-    (fix) =>
-      (!tag || fix.tag === Number(tag)) &&
-      (!issue || fix.wrong === (issue === "wrong")) &&
-      (!decision || decisions[fix.index] === Number(decision)) &&
-      (!text || (data.root + data.photos[fix.photo]).toLowerCase().normalize().includes(text)),
-  );
-  const otherwise = matching.length
-    ? `None is flagged. Less sure ones, under ${data.flagged}: ${count(matching.length)}.`
-    : fixes.length
-      ? "Nothing matches these filters."
-      : "The model doubts none of your tags.";
-  fixPages.show(matching.filter((fix) => fix.score >= least), otherwise);
-  cursor = 0;
-  showDecisions();
-}
+  // Offers these in place of the source's.
+  offer(fixes) {
+    this.fixes = fixes;
+    this.#list();
+  }
 
-function focusFix(place) {
-  if (!fixPages.items.length) return;
-  place = Math.min(Math.max(place, 0), fixPages.items.length - 1);
-  const page = Math.floor(place / fixPages.size);
-  if (page !== fixPages.page) fixPages.turn(page);
-  const card = fixPages.list.children[place % fixPages.size];
-  card.focus({ preventScroll: true });
-  card.scrollIntoView({ block: "nearest" });
-}
+  // Focuses the fix at a place, by default where the user left off.
+  focus(place) {
+    const { items, page, size } = this.pages;
+    if (!items.length) return;
+    place ??= Math.floor(this.#cursor / size) === page ? this.#cursor : page * size;
+    const card = this.pages.reach(clamp(place, 0, items.length - 1));
+    card.focus({ preventScroll: true });
+    card.scrollIntoView({ block: "nearest" });
+  }
 
-function undoLast() {
-  const undone = undo();
-  showDecisions();
-  if (undone.length === 1 && fixPages.items.includes(undone[0])) focusFix(fixPages.items.indexOf(undone[0]));
-}
+  // Undoes the last step, and goes to its fix if that is listed.
+  async undo() {
+    const [one, ...others] = await this.decisions.undo();
+    const place = this.pages.items.findIndex((fix) => fix.photo === one?.photo && fix.tag === one.tag);
+    if (place >= 0 && !others.length && this.element.checkVisibility()) this.focus(place);
+  }
 
-addEventListener("keydown", (event) => {
-  if (isTyped(event)) return;
-  const card = event.target.closest(".fix");
-  const first = fixPages.page * fixPages.size;
-  const resumed = cursor >= first && cursor < first + fixPages.size ? cursor : first;
-  const move = (by) => focusFix(card ? card.place + by : resumed);
-  const settle = (decision) => {
-    decide([card.fix], decision);
-    showDecisions();
-    move(1);
-  };
-  const keys = {};
-  if (!byId("viewer").open) Object.assign(keys, { j: () => move(1), k: () => move(-1), u: undoLast });
-  if (card) Object.assign(keys, { a: () => settle(ACCEPTED), r: () => settle(REJECTED), arrowright: keys.j, arrowleft: keys.k });
-  if (card === event.target) keys.enter = () => card.firstChild.click();
-  const action = keys[event.key.toLowerCase()];
-  if (!action) return;
-  event.preventDefault();
-  action();
-});
+  #list() {
+    const { source, decisions } = this;
+    const { text, tag, issue, decision, unsure } = Object.fromEntries(new FormData(this.form));
+    const named = nameTest(source, text);
+    const matching = this.fixes.filter(
+      (fix) => (!tag || fix.tag === Number(tag)) && (!issue || fix.wrong === (issue === "wrong")) && (!decision || decisions.about(fix) === decision) && named(fix.photo),
+    );
+    const otherwise = matching.length
+      ? `None is flagged. Less sure ones, under ${source.flagged}: ${count(matching.length)}.`
+      : source.fixes.length
+        ? "Nothing matches these filters."
+        : "The model doubts none of your tags.";
+    this.pages.show(unsure ? matching : matching.filter((fix) => fix.score >= source.flagged), otherwise);
+    this.#cursor = 0;
+    this.#update();
+  }
 
-filter.tag.append(...data.classes.map((entry, tag) => new Option(entry.name, tag)));
-byId("fix-filter").oninput = showFixes;
-byId("fix-filter").onsubmit = (event) => event.preventDefault();
-byId("bulk").oninput = showDecisions;
-byId("bulk").onsubmit = (event) => {
-  event.preventDefault();
-  decide(offered, ACCEPTED, UNDECIDED);
-  showDecisions();
-};
-byId("undo").onclick = undoLast;
-byId("clear").onclick = () => {
-  decide(fixes, UNDECIDED);
-  showDecisions();
-};
-for (const change of ["storage", "pageshow", "focus"]) {
-  addEventListener(change, () => {
-    restore();
-    showDecisions();
-  });
+  #update() {
+    const { decisions, pages } = this;
+    for (const card of pages.list.querySelectorAll(".fix")) showDecision(decisions, card);
+    const least = this.least.valueAsNumber;
+    this.#offered = pages.items.filter((fix) => fix.score >= least && decisions.about(fix) === "undecided" && !this.#unseen.has(fix.photo));
+    Object.assign(this.accept, { textContent: `Accept all ${count(this.#offered.length)}`, disabled: !this.#offered.length });
+    this.total.textContent = `${count(pages.items.length)} listed`;
+    this.bulk.hidden = !pages.items.length;
+  }
+
+  #card(fix, place) {
+    const { source, decisions } = this;
+    const onmissing = () => {
+      this.#unseen.add(fix.photo);
+      card.querySelector(".choice").replaceWith(make("p", { className: "choice" }, "Not offered without its photo."));
+      this.#update();
+    };
+    const enlarge = async () => this.focus(await this.viewer.open(this.pages.items, place));
+    const card = make(
+      "article",
+      { className: "fix", tabIndex: 0, ariaLabel: `${fixVerb(fix)} ${source.classes[fix.tag].name}: ${source.names[fix.photo]}`, fix, place },
+      Object.assign(thumbnailButton(source, fix.photo, enlarge, { only: fix.tag, box: fix.box, onmissing }), { tabIndex: -1 }),
+      fixHeading(source, fix),
+      make("p", {}, `Tagged ${classNames(source, source.tags[fix.photo])}`),
+      make("p", {}, `Mask shows ${classNames(source, source.masked[fix.photo])}`),
+      pathLine(source.names[fix.photo]),
+      ...fixButtons(decisions, fix),
+    );
+    for (const type of ["focusin", "click"]) card.addEventListener(type, () => (this.#cursor = place));
+    return showDecision(decisions, card);
+  }
+
+  #key(event) {
+    const card = event.target.closest(".fix");
+    if (!card) return;
+    const move = (by) => () => this.focus(card.place + by);
+    const settle = (state) => () => {
+      if (!this.#unseen.has(card.fix.photo)) this.decisions.settle([card.fix], state);
+      this.focus(card.place + 1);
+    };
+    const keys = { j: move(1), k: move(-1), arrowright: move(1), arrowleft: move(-1), a: settle("accepted"), r: settle("rejected") };
+    if (card === event.target) keys.enter = () => card.firstChild.click();
+    onKey(event, keys);
+  }
 }
-showFixes();
