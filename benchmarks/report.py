@@ -52,7 +52,8 @@ def make_run(folder: Path, source: Path, count: int, classes: int) -> Dataset:
             photos.append(photo := Photo(name := f"copy{copy}/{files[k].name}", folder / name))
             tags[row, [k % classes, *random.integers(classes, size=2)]] = 1
             quality = "," * (k % classes) + f"{random.random():.3f}" + "," * (classes - 1 - k % classes)
-            print(f"{name},{photo.path},{k}.png,{random.random():.3f},{'0.0012,' * classes}{'0,' * classes}{quality}", file=table)
+            figures = f"{random.random():.3f},{'0.0012,' * classes}{'0,' * classes}{quality}"
+            print(name, photo.path, f"{k}.png", figures, sep=",", file=table)
             for tag in random.choice(classes, 5, replace=False):
                 issue = "wrong" if tags[row, tag] else "missing"
                 findings.append(Finding(name, names[tag], issue, 0.02 + 0.98 * random.random() ** 4, (20, 30, 99, 99)))
@@ -62,7 +63,7 @@ def make_run(folder: Path, source: Path, count: int, classes: int) -> Dataset:
     facts |= {"verdict": "check", "basis": "estimated"}
     record = {"method": "fused", "background": True, "photos": count, "classes": dict.fromkeys(names, facts)}
     record |= dict.fromkeys(("blank_masks", "flagged_tags", "flagged_photos"), 0)
-    record |= {key: {} for key in ("settings", "versions", "left_out", "skipped", "warnings", "options")}
+    record |= {key: {} for key in ("settings", "versions", "left_out", "skipped")} | {"warnings": [], "options": []}
     (folder / "run.json").write_text(json.dumps(record))
     rows = (f"{p.name},{';'.join(names[k] for k in row.nonzero()[0])}\n" for p, row in zip(photos, tags, strict=True))
     (folder / "tags.csv").write_text("file,tags\n" + "".join(rows))

@@ -1,5 +1,6 @@
 """Debian's browsers, driven through Selenium. A test is skipped where a browser or its driver is not on the PATH."""
 
+import json
 import shutil
 
 import pytest
@@ -83,11 +84,10 @@ class Page:
 
         self._actions().scroll_from_origin(ScrollOrigin(self.one(place), *map(int, offset)), 0, by).perform()
 
-    def run(self, script, *arguments):
-        """In the page's own scope, which Firefox's driver keeps apart from that of its scripts."""
-        return self.browser.execute_script(
-            "return window.eval(`(function () { ${arguments[0]} })`)(...arguments[1])", script, arguments
-        )
+    def run(self, script):
+        """Through BiDi, since in Firefox `execute_script` does not see a page's constants and classes."""
+        call = f"async () => JSON.stringify(await (async () => {{ {script} }})() ?? null)"
+        return json.loads(self.browser.script.execute(call)["value"])
 
     def type(self, keys):
         self._actions().send_keys(keys).perform()

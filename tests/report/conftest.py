@@ -21,7 +21,10 @@ def show(tab):
     def open_report(run, dataset, view="fixes"):
         write_report(run, dataset)
         moved = run.rename(run.with_name(f"{run.name}-renamed"))
-        page.browser.get(f"{(moved / 'report.html').as_uri()}#{view}")
+        page.browser.get(url := f"{(moved / 'report.html').as_uri()}#{view}")
+        # After a download, Firefox's driver may come back before the next page is there.
+        loaded = "return document.readyState === 'complete' && location.href"
+        page.wait(lambda: page.browser.execute_script(loaded) == url)
         return page
 
     faults.clear()

@@ -4,7 +4,6 @@ from base64 import b64encode
 from io import BytesIO
 
 import numpy as np
-import pytest
 from browsers import DOWN, END, ENTER, ESCAPE, RIGHT
 from made_run import make_run
 from PIL import Image
@@ -76,17 +75,17 @@ def test_the_view_zooms_about_the_pointer_and_gives_tools_the_photos_pixels(show
     page.wait(lambda: page.run(painted) == [[105, 255, 200, 0], [0] * 4])  # The area, its outline, its casing.
 
 
-@pytest.mark.parametrize(("mode", "most"), [("P", 2), ("P", 16), ("P", 256), ("L", 256), ("I;16", 65536)])
-def test_the_page_reads_the_values_of_a_png(show, tmp_path, mode, most):
-    random = np.random.default_rng(0)
-    values = random.integers(3, size=(24, 13)).cumsum(0).cumsum(1) * (1 + most // 300) % most
-    picture, file = Image.fromarray(values.astype(np.uint16 if most > 256 else np.uint8)), BytesIO()
-    if mode == "P":
-        picture.putpalette([0] * 3 * most)
-    picture.save(file, "PNG", optimize=mode != "P")
-    page = show(*make_run(tmp_path, *PETS))
-    url = f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"
-    assert page.run("return loadMask(arguments[0]).then((mask) => [...mask.values])", url) == values.ravel().tolist()
+def test_the_page_reads_the_values_of_a_png_of_any_depth(show, tmp_path):
+    page, random = show(*make_run(tmp_path, *PETS)), np.random.default_rng(0)
+    for mode, most in [("P", 2), ("P", 16), ("P", 256), ("L", 256), ("I;16", 65536)]:
+        values = random.integers(3, size=(24, 13)).cumsum(0).cumsum(1) * (1 + most // 300) % most
+        picture, file = Image.fromarray(values.astype(np.uint16 if most > 256 else np.uint8)), BytesIO()
+        if mode == "P":
+            picture.putpalette([0] * 3 * most)
+        picture.save(file, "PNG", optimize=mode != "P")  # Which tries all the filters.
+        url = f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"
+        read = page.run(f"return [...(await loadMask('{url}')).values]")
+        assert read == values.ravel().tolist()
 
 
 def test_a_grid_taller_than_any_element_holds_few_tiles_and_reaches_its_last(show, tmp_path):

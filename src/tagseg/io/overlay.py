@@ -17,8 +17,8 @@ FILL, EDGE = 115, 255
 """The opacity of a class's area and of its outline."""
 DISTINCT = 1024
 """Colours repeat after this many classes."""
-SAMPLED_SIDE = 48
-"""A photo's colours are sampled at this size."""
+SAMPLED_SIDE, SAMPLED_PIXELS = 48, 200
+"""A photo's colours are sampled at this size, and so many are kept of each class."""
 VIVID, CLASH = 18, 0.3
 """The CIELAB chroma from which a pixel has a full hue, and the likeness in hue above which a tint is lost on it."""
 CASING = 0, 0, 0, 170
@@ -78,9 +78,9 @@ def standing_out(classes: int, samples: Iterable[Mapping[int, Array]]) -> Array:
     taken, seen = _lab(palette), [k for k in sorted(under) if k < classes]
     if not seen:
         return palette
-    pixels = [np.concatenate(under[k]) for k in seen]
-    pixels = [own[:: 1 + len(own) // 200] for own in pixels]
-    tints = np.split(_lab(np.concatenate(pixels))[:, 1:], np.cumsum([len(own) for own in pixels])[:-1])
+    pooled = [np.concatenate(under[k]) for k in seen]
+    pooled = [own[:: 1 + len(own) // SAMPLED_PIXELS] for own in pooled]
+    tints = np.split(_lab(np.concatenate(pooled))[:, 1:], np.cumsum([len(own) for own in pooled])[:-1])
     distances = np.stack([np.linalg.norm(lab - colour, axis=1) for colour in taken[:DISTINCT]])
     for k, tint in zip(seen, tints, strict=True):
         if _clash(taken[[k]], tint)[0] > CLASH:

@@ -55,7 +55,7 @@ def draw_pictures(wanted: Iterable[int], photos: Sequence[Photo], masks: Masks) 
         return max(size) <= MASK_SIDE and masks.files[row].stat().st_size <= LARGE_MASK
 
     needed = dict.fromkeys(list(dict.fromkeys(wanted))[:PHOTOS])
-    pictured, bare, pixels, room = set(), [], 0, MASK_BYTES
+    pictured, bare, pixels, room = set[int](), [], 0, MASK_BYTES
     for row in needed | dict.fromkeys(sorted(masks.files, key=lambda row: masks.overall.get(row, 1))):
         with Image.open(masks.files[row]) as mask:
             pixels += prod(size := mask.size)

@@ -17,8 +17,9 @@ function showView() {
   target?.scrollIntoView();
 }
 
+// Setting the address's hash would take the focus away.
 function goTo(id) {
-  location.hash = id;
+  if (location.hash !== `#${id}`) history.pushState(null, "", `#${id}`);
   showView();
 }
 
