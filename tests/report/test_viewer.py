@@ -65,14 +65,16 @@ def test_the_view_zooms_about_the_pointer_and_gives_tools_the_photos_pixels(show
     page.wait(lambda: page.run("return viewer.stage.scale") > 1.2 * scale)
     page.drag(".pane", one, one)
     assert page.run("return got") == [[30, 20, 51, 36], [30, 20]]
-    page.type("1")
-    page.wait(lambda: page.one(".pane img").rect["width"] == 80)
     page.run("viewer.showMasks([0, 3].map((n) => ({title: n, mask: source.mask(n)})))")
     page.run("viewer.mark('clicks', [{x: 1, y: 1}])")
     page.wait(lambda: len(page.all(".pane .dot")) == len(page.all(".pane img")) == 2)
-    painted = """return [...document.querySelectorAll('.pane canvas')].map((canvas) => [-20, -1, 0, 20].map((x) =>
-        canvas.getContext('2d').getImageData(Math.round(canvas.width / 2) + x, canvas.height / 2, 1, 1).data[3]))"""
-    page.wait(lambda: page.run(painted) == [[105, 255, 200, 0], [0] * 4])  # The area, its outline, its casing.
+    page.type("1")
+    page.wait(lambda: page.one(".pane img").rect["width"] == 80)
+    painted = """return [...document.querySelectorAll('.pane canvas')].map((canvas) => [20, 39, 40, 60].map((x) =>
+        canvas.getContext('2d').getImageData(canvas.previousSibling.offsetLeft + x, canvas.height / 2, 1, 1)
+        .data[3]))"""
+    page.run("await new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+    assert page.run(painted) == [[105, 255, 200, 0], [0] * 4]  # The area, its outline, its casing.
 
 
 def test_the_page_reads_the_values_of_a_png_of_any_depth(show, tmp_path):
