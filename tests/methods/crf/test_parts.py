@@ -68,7 +68,9 @@ def test_a_fold_that_is_left_out_has_no_say():
 def test_the_noise_is_estimated_and_undone(miss):
     x, present = made_photos(400)
     tags = add_noise(present, miss, replace=0.5, seed=1)
-    _, noise = learn_tagger(x, torch.from_numpy(tags), cost=0.5, rounds=2, seed=0)
+    tagging = learn_tagger(x, torch.from_numpy(tags), cost=0.5, rounds=2, seed=0, background=True)
+    noise = tagging.noise
+    assert not tagging.pooled
     assert noise.keep.mean() == pytest.approx(1 - miss, abs=0.06)
     assert ((noise.posterior.numpy() > 0.5) != present).sum() <= (tags != present).sum() / 4
 

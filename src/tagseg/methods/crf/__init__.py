@@ -23,7 +23,9 @@ class JointCrf(CrfSettings):
             "fast": cls(patches=256, photos=2000),
             "default": cls(),
             "best": cls(coarse=20, middle=60, fine=150),
-            "paper": cls(backbone="vgg16", patches=300, photos=1000),
+            "paper": cls(
+                backbone="vgg16", patches=300, photos=1000, svm_rounds=1, label_weight=0.5, intra=4.0, consistency=10.0
+            ),
         }
 
     def fit(self, job: Job) -> Fitted:

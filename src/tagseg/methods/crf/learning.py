@@ -23,23 +23,38 @@ BOXED_PHOTOS = 400
 MASKED_WEIGHT = 5
 """A region that the user's mask labels counts as this many others."""
 BATCH = 1024
+POOLED_REPEATS = 3
+"""Seeds from pooled tags vary much from fit to fit, so this many are averaged."""
+POOLED = (
+    "Most tags seem lost or wrong, so each photo was taught by the tags of the photos like it. Classes that come "
+    "together may have swapped names: confirm some tags of each, or use --set svm_rounds=1 to learn the tags as given."
+)
 
 
 def learn(settings: CrfSettings, job: Job, sample: RegionSample) -> Fitted:
     """The model, with the refined tags of the sample's photos."""
     tags = torch.from_numpy(sample.tags)
-    tagger, noise = learn_tagger(sample.photos, tags, cost=settings.svm_cost, rounds=settings.svm_rounds, seed=job.seed)
+    tagging = learn_tagger(
+        sample.photos,
+        tags,
+        cost=settings.svm_cost,
+        rounds=settings.svm_rounds,
+        seed=job.seed,
+        background=job.background,
+    )
+    tagger, noise = tagging.tagger, tagging.noise
     odds = tag_unary(noise.posterior.numpy(), sample.tags)
     weights = sample.vocabulary.weights | tagger.weights
     if settings.correlation:
         weights["cooccurrence"] = cooccurrence(job.dataset.tags)
         weights["overlap"] = _learn_overlap(MaskedViews(settings.hierarchy.backbone), job, sample, tagger, odds > 0)
 
-    presence, posteriors = noise.posterior, {}
+    presence, posteriors = tagging.presence, {}
     # With no background to fall back on, a photo that shows no class has no right label.
     taught = (presence.amax(1, keepdim=True) > 0.5) | (sample.known >= 0) | job.background
+    level, repeats = settings.background_level if job.background else None, POOLED_REPEATS if tagging.pooled else 1
     with seeded(job.seed):
-        h = seed_labels(sample, presence, job.runtime, background=settings.background_level if job.background else None)
+        h = seed_labels(sample, presence, job.runtime, background=level, repeats=repeats)
         for _ in range(settings.rounds):
             weights |= _learn_theta(sample, torch.where(sample.known >= 0, sample.known, h), taught, job)
             crf = Crf(settings, weights, job.labels)
@@ -50,7 +65,7 @@ def learn(settings: CrfSettings, job: Job, sample: RegionSample) -> Fitted:
                 h[k, :count], posteriors[int(sample.rows[k])] = torch.from_numpy(labels), energy.presence(y, labels)
     facts = {"photos": len(sample.rows), "tags_kept": round(float(noise.keep.mean()), 3)}
     held_out = dict(zip(sample.rows.tolist(), noise.held_out.numpy(), strict=True))
-    return Fitted([Stage("crf", weights, facts)], posteriors, held_out)
+    return Fitted([Stage("crf", weights, facts)], posteriors, held_out, warnings=[POOLED] * tagging.pooled)
 
 
 def _learn_overlap(encoder: MaskedViews, job: Job, sample: RegionSample, tagger: Tagger, present: Array) -> Array:

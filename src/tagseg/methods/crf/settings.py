@@ -46,7 +46,10 @@ class CrfSettings(Method):
     """Learn from at most this many."""
     svm_cost: float = 0.5
     svm_rounds: int = 2
-    """Times that the SVMs are fitted: to the given tags, and then to the presence inferred from them."""
+    """Times that the SVMs are fitted: to the given tags, and then to the presence inferred from them.
+
+    From 2, like photos also pool their tags if most are noise.
+    """
     background_level: float = 0.45
     """The share of a class's peak evidence below which a region starts as background."""
     rounds: int = 2

@@ -8,10 +8,11 @@ from scipy.special import logit
 from torch import Tensor
 
 from tagseg.methods.crf.energy import CERTAIN
-from tagseg.methods.crf.svm import FOLDS, cross_fit
+from tagseg.methods.crf.pooling import pool_tags
+from tagseg.methods.crf.svm import FOLDS, cross_fit, fit_svms
 from tagseg.parallel.progress import track
 from tagseg.types import CONFIRMED, DENIED, Array, Arrays
-from tagseg.weak.label_noise import NoiseFit, fit_noise, weigh_tags
+from tagseg.weak.label_noise import NoiseFit, calibrate, fit_noise, settle, weigh_tags
 
 SUREST = 1e-7
 
@@ -37,8 +38,41 @@ def tag_unary(posterior: Array, tags: Array | None) -> Array:
     return odds if tags is None else np.select([tags == CONFIRMED, tags == DENIED], [CERTAIN, -CERTAIN], odds)
 
 
-def learn_tagger(x: Tensor, tags: Tensor, *, cost: float, rounds: int, seed: int) -> tuple[Tagger, NoiseFit]:
-    """The tagger, and the tags weighed against SVMs that never saw them.
+@dataclass(frozen=True, eq=False)
+class Tagging:
+    """What a set's tags teach of its photos as wholes."""
+
+    tagger: Tagger
+    noise: NoiseFit
+    presence: Tensor
+    """(photos, classes) probabilities for the regions to learn from."""
+    pooled: bool
+    """Whether most tags were taken for noise."""
+
+
+def learn_tagger(x: Tensor, tags: Tensor, *, cost: float, rounds: int, seed: int, background: bool) -> Tagging:
+    """The tagger, and the tags weighed against scores that never saw them.
+
+    With one round, the SVMs learn the tags as given, however noisy those are.
+    """
+    svm, noise = _learn_in_rounds(x, tags, cost=cost, rounds=rounds, seed=seed)
+    presence, slopes, intercepts = noise.posterior, noise.slopes[:, 0], noise.intercepts
+    if pooled := rounds > 1 and pool_tags(x, tags, noise, background=background):
+        # A photo's own tags are left out: they are more often wrong than right.
+        noise, presence = pooled, settle(pooled.held_out, tags)
+        svm = fit_svms(x, presence, 1 - presence, cost=cost)
+        slopes, intercepts = calibrate((x @ svm[:-1] + svm[-1])[..., None], presence)
+    weights = {
+        "svm": slopes * svm[:-1],
+        "svm_bias": slopes * svm[-1] + intercepts,
+        "keep": noise.keep,
+        "add": noise.add,
+    }
+    return Tagging(Tagger({name: value.numpy() for name, value in weights.items()}), noise, presence, bool(pooled))
+
+
+def _learn_in_rounds(x: Tensor, tags: Tensor, *, cost: float, rounds: int, seed: int) -> tuple[Tensor, NoiseFit]:
+    """(values + 1, classes) SVMs, and the fit of their margins to the tags.
 
     The first round's SVMs learn the given tags, and each later round's the presence that the last one inferred. Each
     fold has its own chain of rounds over the other folds. In one shared chain a wrong tag would raise the presence in
@@ -51,6 +85,4 @@ def learn_tagger(x: Tensor, tags: Tensor, *, cost: float, rounds: int, seed: int
         svms, margins = (torch.stack(part) for part in zip(*fits, strict=True))
         noise = fit_noise(margins[folds, torch.arange(len(x)), :, None], tags)
         chains = weigh_tags(noise.odds(margins[..., None]), tags, noise.keep, noise.add)
-    svm = noise.slopes[:, 0] * svms.mean(0)
-    weights = {"svm": svm[:-1], "svm_bias": svm[-1] + noise.intercepts, "keep": noise.keep, "add": noise.add}
-    return Tagger({name: value.numpy() for name, value in weights.items()}), noise
+    return svms.mean(0), noise
