@@ -20,12 +20,14 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import clicks
 import measure
 import numpy as np
 from scipy.stats import spearmanr
 from sheet import draw_sheet
 
 import tagseg
+from tagseg.io.points import write_points
 from tagseg.io.tables import table_rows
 
 SPECIAL = ("coffee", "fabric", "cracks", "tiles", "neu", "busi", "dubai")
@@ -74,7 +76,7 @@ def mask_scores(val, verdicts):
     }
 
 
-def benchmark(name, args, out):
+def benchmark(name, args, out, points=None):
     """One set's row of the table."""
     start, cpu, data = time.perf_counter(), time.process_time(), folder_of(name, args)
     true, given = measure.read_table(data / "train" / "tags.csv"), given_tags(name, table_of(name, args), args)
@@ -93,6 +95,7 @@ def benchmark(name, args, out):
         seed=args.seed,
         settings=dict(change.split("=", 1) for change in args.set),
         masks=masks if taught else None,
+        points=points,
     )
     labels, record = [name_of.get(label, label) for label in model.labels], json.loads((run / "run.json").read_text())
     val = measure.compare(measure.mask_new_photos(model, data / "val", out / "val"), labels, truth / "val")
@@ -107,6 +110,19 @@ def benchmark(name, args, out):
         row |= {issue.title() + by: value for issue, value in measure.audit_precision(scores, given, true).items()}
     if args.out:
         draw_sheet(val, args.out / f"{name}.png")
+    return row
+
+
+def clicked(name, args, out):
+    """The row of the last fit, after a simulated user has clicked on the masks of each one before."""
+    run, made = (args.start or out.parent) / name / "run", []
+    if not args.start:
+        benchmark(name, args, out)
+    for _ in range(args.sittings):
+        made += clicks.simulate(run, folder_of(name, args), args.clicks // args.sittings, chance=args.random_photos)
+        out.mkdir(parents=True, exist_ok=True)
+        write_points(out / "points.csv", made)
+        row, run = benchmark(name, args, out, out / "points.csv"), out / "run"
     return row
 
 
@@ -136,7 +152,7 @@ def main(args, out):
 
     print(f"| Set | {' | '.join(columns)} |\n|---|" + "".join("---|" if FORMATS[k] == "s" else "--:|" for k in columns))
     for name in names:
-        rows[name] = benchmark(name, args, out / name)
+        rows[name] = (clicked if args.clicks else benchmark)(name, args, out / name)
         show(f"`{name}`", rows[name])
     if 1 < len(special := [rows[name] for name in SPECIAL if name in rows]) < len(rows):
         show(f"Mean of the {len(special)} special sets", means(special))
@@ -165,6 +181,11 @@ if __name__ == "__main__":
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--masks", type=count_or_all, metavar="N|all", help="give N true masks of each class")
     either.add_argument("--codes", action="store_true", help="replace the class names by class_0, class_1, ...")
+    user = parser.add_argument_group("a simulated user, who clicks in the middle of the largest errors on truth/train")
+    user.add_argument("--clicks", type=int, metavar="N", help="for each class")
+    user.add_argument("--sittings", type=int, default=1, metavar="N", help="share them over N fits")
+    user.add_argument("--random-photos", action="store_true", help="click on random photos of the class, not the leads")
+    user.add_argument("--start", type=Path, metavar="DIR", help="the --out of a run from tags alone, to save that fit")
     with TemporaryDirectory() as scratch:
         options = parser.parse_intermixed_args()
         main(options, options.out or Path(scratch))

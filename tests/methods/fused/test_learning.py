@@ -7,7 +7,7 @@ import torch
 from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import quantise
 from tagseg.methods.fused.bank import MIDDLE_WIDTH, Bank
-from tagseg.methods.fused.head import FOLDS, Committee, PseudoLabel, fit_committee
+from tagseg.methods.fused.head import FOLDS, Committee, PseudoLabel, fit_committee, patch_targets
 from tagseg.methods.fused.self_training import Regression, peaked
 
 SIDE = 12
@@ -60,7 +60,9 @@ def test_a_member_learns_all_but_its_own_fold():
     shares = torch.tensor([1.0, 0, 0]).expand(SIDE**2, -1)
     labels = [PseudoLabel((cup.view(-1, 1) * (1 + k)).expand(-1, 3), shares, 1, None) for k in range(FOLDS)]
     everything = torch.ones(FOLDS), torch.ones(FOLDS, FOLDS), torch.arange(FOLDS)
-    members = fit_committee(bank, labels, *everything, labels=1 + FOLDS, hidden=64, steps=40, balance=0).members()
+    members = fit_committee(
+        bank, patch_targets(labels, 1 + FOLDS), *everything, labels=1 + FOLDS, hidden=64, steps=40, balance=0
+    ).members()
     named = [
         [int(m.logits(bank.photo(k))[cup.flatten()].mean(0).argmax()) == 1 + k for k in range(FOLDS)] for m in members
     ]

@@ -36,6 +36,10 @@ class Consensus:
     cues: Cues
     weights: Tensor
     """(cues, classes), summing to 1 for each class."""
+    likeness: Tensor
+    """(classes, cues, cues) the mean cosines between the cues' maps."""
+    areas: Tensor
+    """(classes,) the share of a photo that the weighed cues find, as a geometric mean."""
     stuff: Tensor
     """(classes,) bools: the class has no outline of its own."""
     level: float
@@ -63,25 +67,24 @@ def find_consensus(features: Features, cues: Cues, noise: NoiseFit) -> Consensus
         unit = F.normalize(cues.maps(bank.photo(index), own[index]) ** 2, dim=1).permute(2, 0, 1)
         return unit @ unit.mT
 
-    def areas(index: int) -> Tensor:
+    def log_areas(index: int) -> Tensor:
         return (_joined(cues, weights, bank.photo(index), own[index]) > LEVEL).float().mean(0).add(1e-3).log()
 
     # Eigenvector centrality: a cue counts as far as it agrees with cues that count.
-    skill = _skill(bank, cues, present)
-    central = torch.linalg.matrix_power(
-        class_means(in_threads(cosines, own), own, count) * skill[:, None] + 1e-3, 8
-    ).sum(2)
+    skill, likeness = _skill(bank, cues, present), class_means(in_threads(cosines, own), own, count)
+    central = torch.linalg.matrix_power(likeness * skill[:, None] + 1e-3, 8).sum(2)
     weights = F.normalize((central / central.amax(1, keepdim=True)) ** SELECTIVITY * skill, 1, dim=1).T
     if features.names:
         named = torch.tensor([name == NAME for name in cues.names]).float()[:, None]
         weights = weights.lerp(named.expand_as(weights), name_weights(features.names, noise))
-    borders = BORDER - BORDER_SLOPE * (class_means(in_threads(areas, own), own, count).exp() / BORDER_AREA).log()
+    areas = class_means(in_threads(log_areas, own), own, count).exp()
+    borders = BORDER - BORDER_SLOPE * (areas / BORDER_AREA).log()
     stuff = cues.things < 0.25
     # Where the tags name the surroundings too, little of a photo is left for the background.
     surrounded = float(present[:, stuff].any(1).sum() / present.any(1).sum()) if features.job.background else 1
     # SAM sees the whole photo at one size, which is too coarse for what needs tiles.
     shares = torch.full((count,), OUTLINE_SHARE / features.encoder.zoom)
-    return Consensus(cues, weights, stuff, LEVEL * (1 - 0.6 * surrounded), borders, shares)
+    return Consensus(cues, weights, likeness, areas, stuff, LEVEL * (1 - 0.6 * surrounded), borders, shares)
 
 
 def _skill(bank: Bank, cues: Cues, present: Tensor) -> Tensor:

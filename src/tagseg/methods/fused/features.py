@@ -1,6 +1,7 @@
 """The first step of a fit: choosing the photos to learn from, and what the frozen models see in them."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,9 +18,8 @@ from tagseg.learning.sampling import balanced_rows
 from tagseg.methods.base import Job, TrueMask
 from tagseg.methods.fused.bank import Bank
 from tagseg.methods.fused.names import NOTHING, NameMatches, read_names
-from tagseg.methods.fused.scale import load_bank
 from tagseg.methods.fused.settings import FusedSettings
-from tagseg.types import Array
+from tagseg.types import Array, Point
 from tagseg.weak.crossfit import held_out_ridge, unit
 
 MOST_PATCHES = 2_400_000
@@ -42,6 +42,10 @@ class Features:
     names: NameMatches | None
     outlined: frozenset[int]
     """The photos that SAM has encoded."""
+    points: Mapping[int, Sequence[Point]]
+    """Of the photos with no true mask."""
+    ignored: frozenset[int]
+    """The photos that get no label, such as those whose true mask is ignored all over."""
 
     def scene(self, index: int) -> Scene:
         return self.job.scene(int(self.rows[index]))
@@ -61,11 +65,11 @@ class Features:
 
 
 def read_features(job: Job, settings: FusedSettings, encoder: Dino) -> Features:
-    """Encode a sample of the photos, balanced by class, and those with true masks."""
+    """Encode a sample of the photos, balanced by class, and those with true masks or points."""
     limit = min(settings.photos, MOST_PATCHES // (settings.patches * encoder.zoom**2))
-    masked = np.array(sorted(job.masks), int)
-    masked = masked[balanced_rows(job.dataset.tags[masked], limit // 2, job.seed)] if len(masked) else masked
-    rows = np.union1d(balanced_rows(job.dataset.tags, limit, job.seed), masked)
+    shown = np.array(sorted({*job.masks, *job.points}), int)
+    shown = shown[balanced_rows(job.dataset.tags[shown], limit // 2, job.seed)]
+    rows = np.union1d(balanced_rows(job.dataset.tags, limit, job.seed), shown)
     rows = np.random.default_rng(job.seed).permutation(rows)
     tags = torch.from_numpy(job.dataset.tags[rows])
 
@@ -73,7 +77,7 @@ def read_features(job: Job, settings: FusedSettings, encoder: Dino) -> Features:
     release()
     names = None
     if settings.names:
-        texts = embed_names([*job.dataset.classes, NOTHING], job.runtime).clone()
+        texts = _texts(job)
         names = read_names(job.features(Siglip(), rows, "Matching names"), texts, tags)
         release()
     # Chosen by place, so that correcting a tag encodes little again; only a rare class gets more.
@@ -83,7 +87,23 @@ def read_features(job: Job, settings: FusedSettings, encoder: Dino) -> Features:
     for _ in job.features(Sam(), rows[outlined], "Encoding outlines"):
         pass
     release()
-    bank = load_bank(job, encoder, rows, "Encoding photos")
+    patches = sum(h * w for h, w in (job.scene(row).grid(encoder.patches) for row in rows)) * encoder.zoom**2
+    bank = Bank(job.features(encoder, rows, "Encoding photos"), patches, job.runtime)
     release()
     masks = {index: job.masks[row] for index, row in enumerate(rows.tolist()) if row in job.masks}
-    return Features(job, rows, tags, masks, encoder, bank, names, frozenset(outlined))
+    blank = {index for index, mask in masks.items() if (mask() < 0).all()}
+    masks = {index: mask for index, mask in masks.items() if index not in blank}
+    points = {k: job.points[row] for k, row in enumerate(rows.tolist()) if row in job.points and k not in masks}
+    ignored = frozenset(blank - points.keys())
+    return Features(job, rows, tags, masks, encoder, bank, names, frozenset(outlined), points, ignored)
+
+
+def _texts(job: Job) -> Tensor:
+    """`embed_names` of the classes and `NOTHING`, from the cache if they are there."""
+    words = [*job.dataset.classes, NOTHING]
+    entry = f"{Siglip().key}-names-{job.runtime.key}", hashlib.sha256(repr(words).encode()).hexdigest()
+    if not (found := job.cache and job.cache.get(*entry)):
+        found = {"texts": embed_names(words, job.runtime).numpy()}
+        if job.cache:
+            job.cache.put(*entry, found)
+    return torch.tensor(found["texts"])

@@ -1,6 +1,5 @@
 """A fit, as a chain of values: features, cues, their consensus, pseudo-labels, and the decoder."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,15 +15,16 @@ from tagseg.methods.fused.calibration import calibrate_consensus
 from tagseg.methods.fused.consensus import Consensus, find_consensus
 from tagseg.methods.fused.cues import Cues, learn_cues
 from tagseg.methods.fused.decoder import Decoder
+from tagseg.methods.fused.doubts import find_choices, find_leads
 from tagseg.methods.fused.features import Features, read_features
 from tagseg.methods.fused.head import BATCH
-from tagseg.methods.fused.labels import Teacher, pseudo_labels
+from tagseg.methods.fused.labels import Teacher, points_as_masks, pseudo_labels
 from tagseg.methods.fused.presence import Presence
 from tagseg.methods.fused.quality import Judge
 from tagseg.methods.fused.scale import choose_zoom
 from tagseg.methods.fused.segmenter import FusedSegmenter
 from tagseg.methods.fused.settings import FusedSettings
-from tagseg.methods.fused.students import LabelledPhotos, cross_fit, learn_painter, reliability
+from tagseg.methods.fused.students import LabelledPhotos, cross_fit, learn_painter, stranger_overlaps
 from tagseg.methods.fused.truth import overlaps
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
@@ -44,12 +44,14 @@ class Learned:
     decoder: Decoder
     odds: Tensor
     """(photos, classes) of presence, for each photo as if it were new."""
+    overlaps: Tensor
+    """See `stranger_overlaps`."""
 
 
 def fit(settings: FusedSettings, job: Job) -> Fitted:
     with seeded(job.seed):
         encoder = Dino(settings.encoder, settings.patches, middle=True)
-        encoder = replace(encoder, zoom=settings.zoom or choose_zoom(job, encoder))
+        encoder = replace(encoder, zoom=settings.zoom or choose_zoom(job, settings, encoder))
     with seeded(job.seed):
         features = read_features(job, settings, encoder)
         noise = weigh_tags(features, features.tag_scores, settings)
@@ -65,6 +67,8 @@ def fit(settings: FusedSettings, job: Job) -> Fitted:
         new_scores=dict(zip(rows, learned.odds.sigmoid().numpy(), strict=True)),
         ceilings=dict(zip(job.dataset.classes, reliable, strict=True)),
         measured=measured,
+        choices=find_choices(Teacher(features, learned.consensus, learned.examples.posterior)),
+        leads=find_leads(learned.examples, learned.overlaps),
     )
 
 
@@ -80,15 +84,18 @@ def weigh_tags(features: Features, scores: Tensor, settings: FusedSettings, know
     return replace(noise, posterior=(features.tags > 0).float(), keep=keep, add=add)
 
 
-def learn(
-    features: Features, cues: Cues, noise: NoiseFit, settings: FusedSettings, held_out: Collection[int] = ()
-) -> Learned:
-    """Every step that true masks have a say in. The photos that are `held_out` get no label."""
+def weigh_cues(features: Features, cues: Cues, noise: NoiseFit) -> Consensus:
     consensus = find_consensus(features, cues.with_masks(features, noise.posterior), noise)
-    consensus, steps = calibrate_consensus(features, consensus, noise.posterior), head_steps(features, settings)
-    head = None
+    return calibrate_consensus(features, consensus, noise.posterior)
+
+
+def learn(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSettings) -> Learned:
+    """Every step that true masks and points have a say in."""
+    consensus, steps, head = weigh_cues(features, cues, noise), head_steps(features, settings), None
+    if features.points:
+        consensus = weigh_cues(points_as_masks(Teacher(features, consensus, noise.posterior)), cues, noise)
     for left in reversed(range(settings.rounds)):
-        labels = pseudo_labels(Teacher(features, consensus, noise.posterior, head), held_out)
+        labels = pseudo_labels(Teacher(features, consensus, noise.posterior, head))
         if not left:
             release()
         examples = LabelledPhotos(features, labels, noise.posterior)
@@ -98,9 +105,10 @@ def learn(
     examples = replace(examples, posterior=noise.posterior)
     presence, odds = Presence.fit(features, noise, crossed.peaks, crossed.descriptions)
     painter = learn_painter(examples, crossed, presence, steps=settings.steps // 6)
-    judge = Judge.fit(features, consensus, reliability(examples, crossed, presence, odds))
+    counts = stranger_overlaps(examples, crossed, presence, odds)
+    judge = Judge.fit(features, consensus, counts)
     decoder = Decoder(features.bank.standardiser, crossed.head, presence, painter, judge)
-    return Learned(consensus, examples, decoder, odds)
+    return Learned(consensus, examples, decoder, odds, counts)
 
 
 def measure(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSettings) -> dict[str, tuple[float, int]]:
@@ -111,8 +119,9 @@ def measure(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSett
     held_out = (masked & (fold == 0)).nonzero()[:MOST_HELD_OUT, 0].tolist()
     if len(features.masks) < LEAST_MASKS or not 0 < len(held_out) < len(features.masks):
         return {}
-    rest = replace(features, masks={index: mask for index, mask in features.masks.items() if index not in held_out})
-    learned = learn(rest, cues, noise, replace(settings, rounds=1), held_out)
+    kept = {index: mask for index, mask in features.masks.items() if index not in held_out}
+    rest = replace(features, masks=kept, ignored=features.ignored.union(held_out))
+    learned = learn(rest, cues, noise, replace(settings, rounds=1))
     segmenter = FusedSegmenter(features.encoder, learned.decoder.to(job.runtime.device), job.labels)
 
     def count(index: int) -> Tensor:

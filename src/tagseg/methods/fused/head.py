@@ -96,7 +96,7 @@ def patch_targets(targets: Sequence[PseudoLabel], labels: int) -> tuple[Tensor, 
 
 def fit_committee(
     bank: Bank,
-    targets: Sequence[PseudoLabel],
+    targets: tuple[Tensor, Tensor],
     weights: Tensor,
     posterior: Tensor,
     folds: Tensor,
@@ -106,11 +106,11 @@ def fit_committee(
     steps: int,
     balance: float,
 ) -> Committee:
-    """Learn from the photos in proportion to their (photos,) `weights`. `posterior` is (photos, classes) presence.
+    """Learn `patch_targets` in proportion to their photos' (photos,) `weights`.
 
-    A label is drawn in proportion to its area to the power 1 − `balance`.
+    `posterior` is (photos, classes) presence. A label is drawn in proportion to its area to the power 1 − `balance`.
     """
-    names, shares = patch_targets(targets, labels)
+    names, shares = targets
     photo = torch.repeat_interleave(bank.starts.diff())
     chances = shares * weights[photo, None]
     areas = torch.bincount(names.flatten(), chances.flatten(), labels)

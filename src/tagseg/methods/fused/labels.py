@@ -1,7 +1,6 @@
 """Pseudo-labels: a model-made mask for each photo, from the cues, SAM's outlines and the photo's colours."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -17,6 +16,7 @@ from tagseg.ops.pamr import SCALE, pamr_from_half
 from tagseg.ops.resize import resize
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
+from tagseg.weak.clicks import corrected
 from tagseg.weak.extent import THRESHOLDS, best_threshold, separation
 from tagseg.weak.prediction import constrain
 
@@ -28,6 +28,8 @@ LEAST_DRAWN = 500
 """Photos that are labelled pixel by pixel, if SAM outlines fewer."""
 ROUGH = 0.05
 """The weight of the others, which are labelled patch by patch."""
+CLICKED = 3.0
+"""The weight of a photo with points."""
 CUE_SHARE = 0.5
 """Of the evidence in later rounds. A head that learns from itself alone shrinks the hard classes."""
 PROMPTED = 0.45
@@ -73,36 +75,53 @@ class Teacher:
         outlined = outline_objects(Sam(), scene, _compete(evidence - PROMPTED), objects)
         return pamr_from_half(torch.cat([maps, resize(outlined[1:], half)]), guide).unflatten(0, (2, -1)), guide
 
-    def label(self, index: int) -> PseudoLabel:
-        """What no class claims is background or, in a set without one, ignored."""
-        features, classes, grid = self.features, self.classes(index), self.features.bank.grids[index]
-        first = int(features.job.background)
-        labels = F.pad(classes + first, (1, 0), value=first - 1)
-        if index in features.masks:
-            return _from_pixels(pixel_labels(features.masks[index](), grid))
-        if not len(classes):
-            return _from_shares(torch.ones(grid[0] * grid[1], 1), labels, 1.0)
-        if index < LEAST_DRAWN or index in features.outlined:
+    def pixel_label(self, index: int) -> Tensor:
+        """(8 rows, 8 columns) int16, as the photo's points correct it."""
+        features, classes = self.features, self.classes(index)
+        claims = torch.zeros(1, *(SCALE * cells for cells in features.bank.grids[index]))
+        if len(classes):
             (plain, outlined), guide = self.pixel_evidence(index, classes)
             evidence = plain.lerp(outlined, self.consensus.outline_shares[classes, None, None])
             separations = torch.stack([separation(own, guide) for own in evidence])
             ends = THRESHOLDS[best_threshold(separations, self.consensus.borders[classes])]
-            claims = evidence * (evidence > ends[:, None, None])
-            return _from_pixels(labels[F.pad(claims, (0, 0, 0, 0, 1, 0)).max(0).indices].short())
+            claims = torch.cat([claims, evidence * (evidence > ends[:, None, None])])
+        mask, points = self._labels(classes)[claims.max(0).indices].short().numpy(), features.points.get(index, ())
+        scene, background = features.scene(index), features.job.background
+        return torch.from_numpy(corrected(scene, mask, points, background=background))
+
+    def label(self, index: int) -> PseudoLabel:
+        features, classes, grid = self.features, self.classes(index), self.features.bank.grids[index]
+        if index in features.ignored:
+            return _from_shares(torch.ones(grid[0] * grid[1], 1), torch.tensor([-1]), 0.0)
+        if index in features.masks:
+            return _from_pixels(pixel_labels(features.masks[index](), grid))
+        if index in features.points:
+            return replace(_from_pixels(self.pixel_label(index)), weight=CLICKED)
+        if not len(classes):
+            return _from_shares(torch.ones(grid[0] * grid[1], 1), self._labels(classes), 1.0)
+        if index < LEAST_DRAWN or index in features.outlined:
+            return _from_pixels(self.pixel_label(index))
         lead = self.patch_evidence(index, classes) - self.consensus.borders[classes, None, None]
-        return _from_shares(_compete(lead).flatten(1).T, labels, ROUGH)
+        return _from_shares(_compete(lead).flatten(1).T, self._labels(classes), ROUGH)
+
+    def _labels(self, classes: Tensor) -> Tensor:
+        """Theirs, after that of what no class claims: the background or, in a set without one, ignored."""
+        first = int(self.features.job.background)
+        return F.pad(classes + first, (1, 0), value=first - 1)
 
 
-def pseudo_labels(teacher: Teacher, held_out: Collection[int] = ()) -> list[PseudoLabel]:
-    """One for each photo. Those that are `held_out` are ignored throughout."""
-    grids = teacher.features.bank.grids
+def pseudo_labels(teacher: Teacher) -> list[PseudoLabel]:
+    """One for each photo."""
+    photos = range(len(teacher.features.bank))
+    return list(track(in_threads(teacher.label, photos), "Labelling photos", len(photos)))
 
-    def label(index: int) -> PseudoLabel:
-        if index in held_out:
-            return _from_shares(torch.ones(grids[index][0] * grids[index][1], 1), torch.tensor([-1]), 0.0)
-        return teacher.label(index)
 
-    return list(track(in_threads(label, range(len(grids))), "Labelling photos", len(grids)))
+def points_as_masks(teacher: Teacher) -> Features:
+    """The features, with the corrected label of each photo that has points standing in for its true mask."""
+    features = teacher.features
+    labels = track(in_threads(teacher.pixel_label, features.points), "Spreading points", len(features.points))
+    masks = {index: label.numpy for index, label in zip(features.points, labels, strict=True)}
+    return replace(features, masks={**features.masks, **masks})
 
 
 def _compete(lead: Tensor) -> Tensor:

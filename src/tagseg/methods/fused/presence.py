@@ -21,7 +21,8 @@ SWEEPS = 24
 LIFT, LEAD = 8.0, 2.0
 """A class that is there is raised, by at most the first, until its best patch has log-odds of the second."""
 STRICTNESS = 3.0
-"""The power of a class's presence in the tag constraint. The head has learned to excuse a class that is absent."""
+"""The power of a class's presence in the tag constraint. The head has learned to excuse a class that is absent.
+It falls as tags are lost, since presence is then less sure."""
 GAIN = 10**0.5
 """The length of each part of a `description`. Repaired tags need a weaker ridge than those that were given."""
 RIDGE_SPAN = 4.0
@@ -76,7 +77,7 @@ class Presence(Tensors):
             keep=noise.keep,
             add=noise.add,
             lift=torch.tensor(LIFT),
-            strictness=torch.tensor(STRICTNESS),
+            strictness=(STRICTNESS * noise.keep.mean() ** 2).clamp(min=1),
             rivals=rivals if rivals.any() and features.job.background else rivals[:0],
         )
         return presence, scores @ slopes + intercepts

@@ -33,7 +33,9 @@ class Judge(Tensors):
     """How far a familiar photo lies from the nearest of them."""
 
     @classmethod
-    def fit(cls, features: Features, consensus: Consensus, reliability: Tensor) -> "Judge":
+    def fit(cls, features: Features, consensus: Consensus, overlaps: Tensor) -> "Judge":
+        """`overlaps` are `stranger_overlaps`."""
+        hits, said, wanted = overlaps.sum(0)
         cues, means = consensus.cues, features.bank.pooled[:, : features.bank.width]
         texture, far = (cues.classifiers[name].weight for name in ("texture", "far"))
         distances = torch.cdist(means, means[:EXAMPLES])
@@ -43,7 +45,7 @@ class Judge(Tensors):
         powers[0] += (CALIBRATED_POWER - POWERS[0]) * len(features.masks) / len(means)
         return cls(
             powers=powers,
-            reliability=reliability,
+            reliability=(hits + 1) / (said + wanted - hits + 2),
             witnesses=torch.where(consensus.stuff[:, None], far, texture),
             examples=means[:EXAMPLES].clone(),
             radius=distances.amin(1).quantile(USUAL, interpolation="higher"),

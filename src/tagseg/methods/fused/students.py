@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -32,6 +33,10 @@ class LabelledPhotos:
     labels: Sequence[PseudoLabel]
     posterior: Tensor
 
+    @cached_property
+    def targets(self) -> tuple[Tensor, Tensor]:
+        return patch_targets(self.labels, len(self.features.job.labels))
+
     @property
     def weights(self) -> Tensor:
         """(photos,) how much each is learned from: less if its tags are in doubt, and more if its mask is true."""
@@ -60,7 +65,7 @@ def cross_fit(examples: LabelledPhotos, *, hidden: int, steps: int) -> CrossFit:
     fold, classes = folds(bank.groups, (posterior > 0.5).float(), FOLDS), posterior.shape[1]
     weights, balance = examples.weights + 1e-9, BALANCE * (1 + len(examples.features.masks) / len(bank))
     committee = fit_committee(
-        bank, examples.labels, weights, posterior, fold, labels=labels, hidden=hidden, steps=steps, balance=balance
+        bank, examples.targets, weights, posterior, fold, labels=labels, hidden=hidden, steps=steps, balance=balance
     )
     members = committee.members()
     strangers = [members[own] for own in fold]
@@ -78,10 +83,10 @@ def _coarse(bank: Bank, index: int, head: Head, presence: Presence, likely: Tens
     return presence.coarse(head.logits(bank.photo(index)).unflatten(0, bank.grids[index]), likely)
 
 
-def reliability(examples: LabelledPhotos, crossed: CrossFit, presence: Presence, odds: Tensor) -> Tensor:
-    """(labels,) the IoU with the pseudo-labels when the photos are taken as new, with these log-odds of presence."""
+def stranger_overlaps(examples: LabelledPhotos, crossed: CrossFit, presence: Presence, odds: Tensor) -> Tensor:
+    """(photos, 3, labels) weighted `overlaps` with the pseudo-labels, of photos taken as new with these log-odds."""
     features, labels = examples.features, len(examples.features.job.labels)
-    names, shares = patch_targets(examples.labels, labels)
+    names, shares = examples.targets
     best, place = shares.max(1, keepdim=True)
     targets = names.gather(1, place).where(best > 0, -1)[:, 0].split(features.bank.starts.diff().tolist())
 
@@ -89,14 +94,15 @@ def reliability(examples: LabelledPhotos, crossed: CrossFit, presence: Presence,
         coarse = _coarse(features.bank, index, crossed.strangers[index], presence, odds[index].sigmoid())
         return examples.labels[index].weight * overlaps(coarse.flatten(1).max(0).indices, targets[index], labels)
 
-    hits, said, wanted = torch.stack(list(in_threads(count, range(len(odds))))).sum(0)
-    return (hits + 1) / (said + wanted - hits + 2)
+    return torch.stack(list(in_threads(count, range(len(odds)))))
 
 
 def learn_painter(examples: LabelledPhotos, crossed: CrossFit, presence: Presence, *, steps: int) -> Painter:
     features, bank = examples.features, examples.features.bank
     truths = {index: label.pixels for index, label in enumerate(examples.labels) if label.pixels is not None}
-    drawn = sorted(truths, key=lambda index: index not in features.masks)[:PAINTED_PHOTOS]
+    drawn = sorted(truths, key=lambda index: index not in features.masks and index not in features.points)[
+        :PAINTED_PHOTOS
+    ]
 
     def crops(index: int) -> Crops | None:
         heads = crossed.strangers[index], crossed.head

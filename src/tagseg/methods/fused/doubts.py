@@ -1,0 +1,69 @@
+"""What a fit would ask its user: which of a class's cues is meant, and where a click would teach most."""
+
+import torch
+from torch import Tensor
+
+from tagseg.methods.base import Choice
+from tagseg.methods.fused.features import Features
+from tagseg.methods.fused.labels import Teacher
+from tagseg.methods.fused.students import LabelledPhotos
+from tagseg.ops.pamr import SCALE, pamr
+from tagseg.parallel.threads import in_threads
+
+ASKED_CLASSES, ASKED_PHOTOS, MOST_GUESSES = 12, 3, 4
+UNLIKE = 0.5
+"""The cosine under which two cues mean different things."""
+SAME = 0.7
+"""The IoU from which two masks are not worth telling apart."""
+LEADS = 40
+
+
+def find_choices(teacher: Teacher) -> list[Choice]:
+    """For the classes with the least agreed cues, a few photos with the masks of the most believed unlike ones."""
+    features, consensus = teacher.features, teacher.consensus
+    agreement = (consensus.weights.T[:, None] @ consensus.likeness)[:, 0].median(1).values
+    asked = []
+    for k in agreement.argsort()[:ASKED_CLASSES].tolist():
+        cues: list[int] = []
+        for cue in consensus.weights[:, k].argsort(descending=True).tolist():
+            if (consensus.likeness[k, cue, cues] < UNLIKE).all():
+                cues.append(cue)
+        photos = _open_photos(features, teacher.posterior[:, k] > 0.5)[:ASKED_PHOTOS]
+        asked += [(index, k, cues[:MOST_GUESSES]) for index in photos if len(cues) > 1]
+    return [choice for choice in in_threads(lambda each: _choice(teacher, *each), asked) if len(choice.masks) > 1]
+
+
+def _choice(teacher: Teacher, index: int, k: int, cues: list[int]) -> Choice:
+    features, classes = teacher.features, teacher.classes(index)
+    bank, classes = features.bank, torch.cat([torch.tensor([k]), classes[classes != k]])
+    maps = bank.maps(index, teacher.consensus.cues.maps(bank.photo(index), classes)[cues, :, 0].T)
+    guide = torch.from_numpy(features.scene(index).pixels(SCALE * maps.shape[2], SCALE * maps.shape[1]))
+    drawn = pamr(maps, guide)
+    masks: list[Tensor] = []
+    for mask in drawn > drawn.amax((1, 2), keepdim=True) * teacher.consensus.borders[k]:
+        if mask.any() and all((mask & other).sum() < SAME * (mask | other).sum() for other in masks):
+            masks.append(mask)
+    found = torch.stack(masks) if masks else drawn[:0].bool()
+    return Choice(features.job.dataset.classes[k], int(features.rows[index]), found.numpy())
+
+
+def find_leads(examples: LabelledPhotos, overlaps: Tensor) -> dict[str, list[int]]:
+    """By class, the rows whose labels a head that never saw them gets most wrong, from `stranger_overlaps`."""
+    features, classes = examples.features, examples.features.job.dataset.classes
+    hits, said, wanted = overlaps[..., -len(classes) :].unbind(1)
+    errors = (said + wanted - 2 * hits) / (said + wanted - hits + 1).sqrt()
+    return {
+        name: features.rows[_open_photos(features, examples.posterior[:, k] > 0.5, errors[:, k])[:LEADS]].tolist()
+        for k, name in enumerate(classes)
+    }
+
+
+def _open_photos(features: Features, present: Tensor, worth: Tensor | None = None) -> list[int]:
+    """Those with the class, the worthiest first: one of each group of near-duplicates that the user has not seen to."""
+    seen, worths = (
+        {*features.masks, *features.points, *features.ignored},
+        (present if worth is None else worth).tolist(),
+    )
+    holds, groups = present.tolist(), (group.tolist() for group in features.bank.groups)
+    best = (max(group, key=lambda index: (holds[index], worths[index])) for group in groups if seen.isdisjoint(group))
+    return sorted((index for index in best if holds[index]), key=lambda index: (-worths[index], index))
