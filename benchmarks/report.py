@@ -70,15 +70,31 @@ def make_run(folder: Path, source: Path, count: int, classes: int) -> Dataset:
     return read_tags(folder / "tags.csv", known=names)
 
 
-def use(report: Path) -> None:
-    """Print the CPU time that the page's thread spends on each step."""
+def chromium(downloads: Path) -> webdriver.Chrome:
     options = webdriver.ChromeOptions()
     options.add_argument("--headless")
     options.add_argument("--no-sandbox")
     options.add_argument("--window-size=1280,900")
-    options.add_experimental_option("prefs", {"download.default_directory": str(report.parent)})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as page:
-        page.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+    options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
+    page = webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
+    page.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+    return page
+
+
+def thread_time(page: webdriver.Chrome) -> float:
+    """The CPU seconds that the page's thread has spent."""
+    metrics = page.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
+
+
+def scroll(page: webdriver.Chrome, step: int) -> None:
+    median, slow = np.percentile(page.execute_async_script(SCROLL, step), [50, 95])
+    print(f"{step} pixels a frame: {median:.0f} ms between frames, and {slow:.0f} ms at the 95th percentile")
+
+
+def use(report: Path) -> None:
+    """Print the CPU time that the page's thread spends on each step."""
+    with chromium(report.parent) as page:
 
         def click(place: str) -> None:
             page.execute_script("document.querySelector(arguments[0]).click()", place)
@@ -95,11 +111,6 @@ def use(report: Path) -> None:
             pictured(".tile")
             print(f"{'first pictures':<16}{page.execute_script('return performance.now()') / 1000:6.2f} s by the clock")
 
-        def scroll(step: int) -> None:
-            gaps = page.execute_async_script(SCROLL, step)
-            median, slow = np.percentile(gaps, [50, 95])
-            print(f"{step} pixels a frame: {median:.0f} ms between frames, and {slow:.0f} ms at the 95th percentile")
-
         def enlarge() -> None:
             click(".tile")
             pictured(".pane")
@@ -108,8 +119,8 @@ def use(report: Path) -> None:
         before = 0.0
         for step, act in {
             "open": browse,
-            "scroll": lambda: scroll(30),
-            "fling": lambda: scroll(20_000),
+            "scroll": lambda: scroll(page, 30),
+            "fling": lambda: scroll(page, 20_000),
             "enlarge": enlarge,
             "search": lambda: page.find_element("css selector", ".browser input").send_keys("7"),
             "list the fixes": lambda: click("nav [href='#fixes']"),
@@ -119,8 +130,7 @@ def use(report: Path) -> None:
             "download": download,
         }.items():
             act()
-            metrics = page.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
-            spent = next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
+            spent = thread_time(page)
             print(f"{step:<16}{spent - before:6.2f} s")
             before = spent
         print(page.find_element("id", "tally").text)

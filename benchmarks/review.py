@@ -1,4 +1,4 @@
-"""Time `tagseg review` through its API, on a server of its own.
+"""Time `tagseg review` on a server of its own, through its API and in Chromium.
 
     python benchmarks/review.py start PHOTOS --photos 100000 --classes 20
     python benchmarks/review.py use RUN --learn
@@ -21,7 +21,10 @@ from tempfile import TemporaryDirectory
 import httpx2
 import numpy as np
 from PIL import Image
-from report import make_run
+from report import chromium, make_run, scroll, thread_time
+from selenium.webdriver.support.wait import WebDriverWait
+
+OPENINGS = 3
 
 
 @contextmanager
@@ -33,7 +36,7 @@ def serving(run):
             with httpx2.Client(base_url=f"{address}api/", trust_env=False, timeout=600) as client:
                 name = client.get("state").json()["run"]
                 print(f"start: {time.perf_counter() - start:.1f} s")
-                yield client, name
+                yield client, name, address
         finally:
             server.terminate()
 
@@ -45,12 +48,37 @@ def timed(call, path, **options):
     return time.perf_counter() - start, reply
 
 
+def browse(address, folder):
+    """Each opening is a first one: the browser's cache is off."""
+    with chromium(folder) as page:
+        page.execute_cdp_cmd("Network.enable", {})
+        page.execute_cdp_cmd("Network.setCacheDisabled", {"cacheDisabled": True})
+
+        def reached(place):
+            find = "return document.querySelector(arguments[0]) && performance.now() / 1000"
+            return WebDriverWait(page, 120, 0.05).until(lambda _: page.execute_script(find, place))
+
+        for view, item in (("overview", ".class"), ("photos", ".tile")):
+            times = []
+            for _ in range(OPENINGS):
+                page.get("about:blank")
+                before = thread_time(page)
+                page.get(f"{address}#{view}")
+                times.append((reached(item), reached(f"{item} img"), thread_time(page) - before))
+            usable, pictured, spent = np.median(times, 0)
+            print(f"open {view}: {usable:.2f} s, first picture at {pictured:.2f} s; the page's CPU time {spent:.2f} s")
+        before = thread_time(page)
+        scroll(page, 30)
+        print(f"the page's CPU time a frame: {(thread_time(page) - before) / 180 * 1000:.0f} ms")
+
+
 def start(asked, run):
     run.mkdir()
     make_run(run, asked.folder, asked.photos, asked.classes)
     record = json.loads((run / "run.json").read_text())
     (run / "run.json").write_text(json.dumps(record | {"tags": str(run / "tags.csv")}))
-    with serving(run) as (client, name):
+    with serving(run) as (client, name, address):
+        browse(address, run.parent)
         for part in ("overview", "photos", "fixes", "decisions"):
             print(f"{part}: {timed(client.get, f'{name}/{part}')[0]:.2f} s")
         fixes = [{"kind": "fix", "fix": n, "accept": True} for n in range(min(asked.photos, 1000))]
@@ -61,7 +89,7 @@ def start(asked, run):
 def use(asked, run):
     shutil.copytree(asked.folder, run)
     random, opens, clicks = np.random.default_rng(0), [], []
-    with serving(run) as (client, name):
+    with serving(run) as (client, name, _):
         photos, background = client.get(f"{name}/photos").json(), client.get(f"{name}/overview").json()["background"]
         for photo in [row for row, tags in enumerate(photos["tags"]) if tags][: asked.photos]:
             opens.append(timed(client.post, f"{name}/photos/{photo}/open")[0])

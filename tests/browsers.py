@@ -2,15 +2,16 @@
 
 import json
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
 PROGRAMS = {"chromium": ("chromium", "chromedriver"), "firefox": ("firefox-esr", "geckodriver")}
-ENTER, ESCAPE, END, RIGHT, DOWN = "\ue006", "\ue00c", "\ue010", "\ue014", "\ue015"
+ENTER, SHIFT, ESCAPE, END, RIGHT, DOWN = "\ue006", "\ue008", "\ue00c", "\ue010", "\ue014", "\ue015"
 
 
 def start(name, downloads):
-    """With both paths given, Selenium fetches nothing. The browser resolves no host."""
+    """With both paths given, Selenium fetches nothing. The browser resolves no host name."""
     webdriver = pytest.importorskip("selenium.webdriver")
     program, driver = map(shutil.which, PROGRAMS[name])
     if not (program and driver):
@@ -21,7 +22,7 @@ def start(name, downloads):
             "--headless",
             "--no-sandbox",
             "--disable-dev-shm-usage",
-            "--host-resolver-rules=MAP * ~NOTFOUND",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ):
             options.add_argument(argument)
         allowed = {"profile.default_content_setting_values.automatic_downloads": 1}
@@ -40,6 +41,16 @@ def start(name, downloads):
     return browser
 
 
+@contextmanager
+def watched(name, downloads):
+    """A page, and the list of what it throws or its security policy blocks."""
+    faults = []
+    with start(name, downloads) as browser:
+        browser.script.add_javascript_error_handler(lambda error: faults.append(error))
+        browser.script.pin("() => addEventListener('securitypolicyviolation', (e) => { throw Error(e.blockedURI); })")
+        yield Page(browser, downloads), faults
+
+
 class Page:
     """The browser's current tab. Places are CSS selectors."""
 
@@ -50,7 +61,8 @@ class Page:
         return self.browser.find_elements("css selector", place)
 
     def texts(self, place):
-        return [element.get_property("textContent") for element in self.all(place)]
+        read = "return [...document.querySelectorAll(arguments[0])].map((element) => element.textContent)"
+        return self.browser.execute_script(read, place)
 
     def one(self, place, n=0):
         element = self.all(place)[n]
@@ -91,6 +103,9 @@ class Page:
 
     def type(self, keys):
         self._actions().send_keys(keys).perform()
+
+    def type_shifted(self, keys):
+        self._actions().key_down(SHIFT).send_keys(keys).key_up(SHIFT).perform()
 
     def wait(self, condition):
         from selenium.webdriver.support.wait import WebDriverWait

@@ -1,16 +1,13 @@
 import pytest
-from browsers import PROGRAMS, Page, start
+from browsers import PROGRAMS, watched
 
 from tagseg.report import write_report
 
 
 @pytest.fixture(scope="session", params=PROGRAMS)
 def tab(request, tmp_path_factory):
-    downloads, faults = tmp_path_factory.mktemp("downloads"), []
-    with start(request.param, downloads) as browser:
-        browser.script.add_javascript_error_handler(lambda error: faults.append(error))
-        browser.script.pin("() => addEventListener('securitypolicyviolation', (e) => { throw Error(e.blockedURI); })")
-        yield Page(browser, downloads), faults
+    with watched(request.param, tmp_path_factory.mktemp("downloads")) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -17,7 +17,6 @@ import tagseg
 from tagseg.api import fitting
 from tagseg.methods.base import Fitted, Method, Stage
 from tagseg.parallel.progress import track
-from tagseg.review import easel
 from tagseg.review.desk import Desk
 from tagseg.review.server import application
 from tagseg.run import corrections
@@ -101,8 +100,7 @@ def outlined(monkeypatch):
             mask[p.y, p.x] = p.label
         return mask
 
-    for module in (easel, corrections):
-        monkeypatch.setattr(module, "corrected", corrected)
+    monkeypatch.setattr(corrections, "corrected", corrected)
     return points
 
 

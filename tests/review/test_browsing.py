@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def test_the_columns_describe_every_photo(tab, tmp_path):
     assert columns["qualities"] == [[0.01], [0.02], []]
     overview = page.get("overview").json()
     assert overview["labels"] == ["background", "cat", "dog"] and overview["classes"][1]["verdict"] == "check"
+    assert (overview["classes"][1]["best"], columns["root"]) == ([[1, 0.02]], f"{tmp_path / 'photos'}{os.sep}")
     assert page.get("fixes").json() == [{"photo": 2, "tag": 1, "score": 0.9, "box": [1, 2, 3, 4], "wrong": False}]
     assert page.image("photos/0/picture", side=40).shape == (30, 40, 3) and page.mask(1, side=40).shape == (30, 40)
     assert page.mask(1)[0, [39, 40]].tolist() == [2, 0]

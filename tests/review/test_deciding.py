@@ -4,6 +4,7 @@ from io import BytesIO
 
 import numpy as np
 import pytest
+from drawn import write_masks
 from PIL import Image
 
 import tagseg
@@ -22,6 +23,16 @@ def test_a_click_gives_its_mask_and_replays_no_earlier_one(tab, run, outlined):
     assert mask[30, [20, 21, 22, 90, 60]].tolist() == [1, 2, 2, 1, 0] and len(outlined) == 3
     assert np.array_equal(tab(run).mask(4), mask) and not page.mask(4, of="run").any()
     assert answer["photos"]["4"]["tags"] == {"0": True, "1": True}
+
+
+def test_a_click_does_not_spread_over_a_true_mask_until_that_is_marked_wrong(tab, tmp_path, table, method):
+    truth = write_masks(tmp_path / "truth", {"4.png": np.zeros((96, 128), np.uint8)})
+    tagseg.fit(table, tmp_path / "run", masks=truth)
+    page = tab(tmp_path / "run")
+    page.decide("click", photo=4, x=20, y=30, label=1)
+    assert page.get("photos").json()["drawn"] == [4] and page.mask(4).sum() == 1
+    page.mark(4, False)
+    assert page.mask(4).sum() == 81
 
 
 def test_each_decision_is_undone_singly_and_in_any_order(tab, run):

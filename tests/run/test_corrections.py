@@ -89,7 +89,7 @@ def test_a_class_that_only_points_show_is_learned_and_labels_follow_dropped_clas
 def test_a_classs_quality_follows_the_share_that_points_added(monkeypatch):
     scene, halves = Scene(np.zeros((8, 8, 3), np.uint8)), torch.eye(2).repeat_interleave(4, 1)[:, None]
     said = to_prediction(scene, halves, [0, 1], labels=("background", "a"), scores=np.ones(1), iou=torch.ones(2))
-    monkeypatch.setattr(corrections, "corrected", lambda scene, mask, points: np.ones_like(mask))
+    monkeypatch.setattr(corrections, "corrected", lambda scene, mask, points, background: np.ones_like(mask))
     assert with_points(said, scene, [Point(0, 0, 1)], None).class_quality == {"a": (1 + CLICKED) / 2}
 
 

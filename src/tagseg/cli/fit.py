@@ -92,8 +92,8 @@ def _verdicts(classes: dict[str, dict[str, Any]]) -> list[str]:
                 lines.append(f"{verdict.title()}, by {words}: {some([f'{k} {ious[k]:.0%}' for k in names])}.")
     if any(about["verdict"] != "sound" for about in classes.values()):
         lines.append(
-            "Look at the classes that are not sound in the report. Where their masks are wrong, "
-            "draw a few true masks and fit again with --masks."
+            "Look at the classes that are not sound. Where their masks are wrong, "
+            "click on the errors in tagseg review, or fit again with a few true masks as --masks."
         )
     return lines
 
@@ -120,6 +120,7 @@ def _summary(out: Path) -> str:
             *lines,
             *_verdicts(run["classes"]),
             f"  Open first   {out / 'report.html'}",
+            f"  Correct      {command_line(['tagseg', 'review', str(out)])}",
             f"  Masks        {out / 'masks'}",
             f"  Tags to fix  {out / 'audit.csv'} ({run['flagged_tags']} flagged)",
             f"  New photos   {command_line(['tagseg', 'predict', str(out), 'PHOTOS', '-o', 'DIR'])}",

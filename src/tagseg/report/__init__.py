@@ -8,8 +8,8 @@ from pathlib import Path
 from tagseg.audit import FLAGGED
 from tagseg.io.paths import WINDOWS, command_line
 from tagseg.io.tags.reading import OPTIONS
-from tagseg.report.contents import correlations, examples, locations, photo_columns, read_fixes, read_masks, read_missed
-from tagseg.report.pictures import class_colours, draw_pictures
+from tagseg.report.contents import correlations, locations, photo_columns, read_fixes, read_masks, read_missed
+from tagseg.report.pictures import class_looks, draw_pictures
 from tagseg.report.rendering import render
 from tagseg.report.table import editable_table
 from tagseg.types import Dataset
@@ -22,17 +22,16 @@ def write_report(run: Path, dataset: Dataset) -> None:
     """Write `report.html` into a run that holds everything else."""
     record = json.loads((run / "run.json").read_text(encoding="utf-8"))
     masks, fixes = read_masks(run, dataset), read_fixes(run, dataset)
-    shown, columns = examples(masks), photo_columns(dataset, masks)
+    columns = photo_columns(dataset, masks)
+    looks = class_looks(dataset.photos.__getitem__, masks, background=record["background"])
     wanted = [fix.photo for fix in fixes[:PICTURED_FIXES]]
-    wanted += [row for sides in shown for side in sides for row, _ in side]
+    wanted += [row for own in looks for row, _ in own["best"] + own["worst"]]
     places = locations([photo.path for photo in dataset.photos])
     names = [str(photo.path).removeprefix(places["root"]) for photo in dataset.photos]
     decided_on = [dataset.classes, places, names, columns["tags"], fixes]
     table = editable_table(dataset, range(len(names)))
-    palette = class_colours(dataset.photos, masks, background=record["background"])
     classes = [
-        {"name": name, "colour": colour, "best": best, "worst": worst, **record["classes"][name]}
-        for name, colour, (best, worst) in zip(dataset.classes, palette, shown, strict=True)
+        {"name": name, **own, **record["classes"][name]} for name, own in zip(dataset.classes, looks, strict=True)
     ]
     data = {
         **places,

@@ -1,7 +1,8 @@
 """The thumbnails and masks inside the page, and the colours to draw them in."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from io import BytesIO
 from math import prod
 from typing import Any
@@ -26,16 +27,19 @@ MASK_SIDE, LARGE_MASK = 1600, 40_000
 """A mask goes into the page as it is stored, unless it is longer or has more bytes than this."""
 
 
-def class_colours(photos: Sequence[Photo], masks: Masks, *, background: bool) -> list[str]:
-    """For each class `#rrggbb`, to stand out from what its best masks cover."""
+def class_looks(photo_of: Callable[[int], Photo], masks: Masks, *, background: bool) -> list[dict[str, Any]]:
+    """For each class its `best` and `worst` masks, and a `colour` that stands out from what the best ones cover."""
 
     def sample(row: int) -> dict[int, Array]:
-        with Image.open(masks.files[row]) as mask:
-            photo = _thumbnail(photos[row], mask.size, SAMPLED_SIDE)
-            return colours_under(photo, mask, background=background) if photo else {}
+        with suppress(OSError), Image.open(masks.files[row]) as mask:  # A run under review may have lost a mask.
+            if photo := _thumbnail(photo_of(row), mask.size, SAMPLED_SIDE):
+                return colours_under(photo, mask, background=background)
+        return {}
 
-    rows = dict.fromkeys(row for best, _ in examples(masks) for row, _ in best)
-    return hex_colours(standing_out(len(masks.quality), in_threads(sample, list(rows)[:BROWSED])))
+    shown = examples(masks)
+    rows = dict.fromkeys(row for best, _ in shown for row, _ in best)
+    palette = hex_colours(standing_out(len(shown), in_threads(sample, list(rows)[:BROWSED])))
+    return [{"colour": own, "best": best, "worst": worst} for own, (best, worst) in zip(palette, shown, strict=True)]
 
 
 def draw_pictures(wanted: Iterable[int], photos: Sequence[Photo], masks: Masks) -> dict[int, dict[str, Any]]:

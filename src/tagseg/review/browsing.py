@@ -1,12 +1,15 @@
 """A run and its decisions as the JSON that `routes` describes."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tagseg.audit import FLAGGED
-from tagseg.io.overlay import colours
+from tagseg.report.contents import Masks, examples, locations
+from tagseg.report.pictures import class_looks
+from tagseg.review.gallery import Gallery
 from tagseg.review.journal import ANSWER, Decision, Ledger
 from tagseg.review.outcome import Outcome, outcomes
 from tagseg.review.run import Run
@@ -24,27 +27,41 @@ def photo_columns(run: Run) -> bytes:
     tags: list[list[int]] = [[] for _ in gallery.names]
     for row, k in np.argwhere(run.tags > 0).tolist():
         tags[row].append(k)
+    # A photo's name in the run changes once a fit takes the corrected table, whose paths are absolute.
+    root = locations([Path(end(gallery.sources)) for end in (min, max)])["root"]
     return to_json(
         {
-            "names": gallery.names,
+            "root": root,
+            "names": [source.removeprefix(root) for source in gallery.sources],
             "widths": widths,
             "heights": heights,
             "quality": gallery.quality.tolist(),
             "tags": tags,
             "masked": [[k for k, _ in own] for own in gallery.masked],
             "qualities": [[value for _, value in own] for own in gallery.masked],
+            "drawn": [row for row, place in run.given.places.items() if place in run.given.masks],
         }
     )
 
 
-def overview(run: Run, figures: list[dict[str, Any]]) -> dict[str, Any]:
+def looks_of(gallery: Gallery) -> list[dict[str, Any]]:
+    """Each class's colour and examples, as the report has them."""
+    masks = Masks({}, [{} for _ in gallery.classes], {})
+    for row, own in enumerate(gallery.masked):
+        for k, quality in own:
+            masks.quality[k][row] = quality
+    masks.files.update((row, gallery.folder / gallery.masks[row]) for best, _ in examples(masks) for row, _ in best)
+    return class_looks(gallery.photo, masks, background=gallery.record["background"])
+
+
+def overview(run: Run, looks: list[dict[str, Any]], figures: list[dict[str, Any]]) -> dict[str, Any]:
     """A verified verdict takes the place of the run's own."""
     gallery, classes = run.gallery, []
-    for name, colour, figure in zip(gallery.classes, colours(len(figures)), figures, strict=True):
+    for name, look, figure in zip(gallery.classes, looks, figures, strict=True):
         about = gallery.record["classes"][name]
         about = judge(about["quality"], about["masks"], None) | about  # Format 1 has no verdicts.
         verified = {"verdict": figure["verdict"], "basis": "verified"} if figure["verdict"] else {}
-        classes.append({**about, **verified, "name": name, "colour": f"#{colour.tobytes().hex()}", "verified": figure})
+        classes.append({**about, **verified, **look, "name": name, "verified": figure})
     return {
         "folder": str(gallery.folder),
         "photos": len(gallery.names),
@@ -55,8 +72,8 @@ def overview(run: Run, figures: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def all_fixes(run: Run) -> list[dict[str, Any]]:
-    return [fix._asdict() | {"wrong": run.is_removal(fix)} for fix in run.fixes]
+def all_fixes(run: Run) -> bytes:
+    return to_json([fix._asdict() | {"wrong": run.is_removal(fix)} for fix in run.fixes])
 
 
 def decided(run: Run, outcome: Outcome) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from tagseg.api import fit
 from tagseg.errors import TagsegError
 from tagseg.io.output import Output, working_on
 from tagseg.io.paths import command_line
-from tagseg.review.browsing import photo_columns
+from tagseg.review.browsing import all_fixes, looks_of, photo_columns
 from tagseg.review.earlier import Earlier, find_earlier, forget_masks, keep_masks
 from tagseg.review.easel import Easel
 from tagseg.review.gallery import RECORD, need_run
@@ -35,6 +35,8 @@ class View:
     run: Run
     home: Path
     columns: bytes
+    fixes: bytes
+    looks: list[dict[str, Any]]
     samples: list[Sample]
     easel: Easel
     lessons: Lessons
@@ -123,8 +125,8 @@ class Desk:
 
     def _load(self) -> View:
         run, home = open_run(self.folder, self.home), self.home
-        easel = Easel(run.gallery, home, run.recipe.options.get("--device", "auto"))
-        return View(run, home, photo_columns(run), draw_samples(run, self.journal.read()), easel, Lessons(run, home))
+        shown = photo_columns(run), all_fixes(run), looks_of(run.gallery)
+        return View(run, home, *shown, draw_samples(run, self.journal.read()), Easel(run, home), Lessons(run, home))
 
     def _keep_up(self) -> None:
         last = False

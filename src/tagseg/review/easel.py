@@ -4,6 +4,7 @@ import os
 from hashlib import sha256
 from pathlib import Path
 from threading import Lock
+from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -14,31 +15,34 @@ from tagseg.backbones.scene import Scene
 from tagseg.io.atomic import new_file
 from tagseg.io.masks import write_mask
 from tagseg.io.truth.masks import label_table
-from tagseg.review.gallery import Gallery
 from tagseg.review.journal import Click, Decision
 from tagseg.review.outcome import Outcome
+from tagseg.review.run import Run
+from tagseg.run.corrections import clicked_mask
 from tagseg.types import Array, Point
-from tagseg.weak.clicks import corrected
 
 FROZEN = "frozen"
 OPEN_PHOTOS = 3
 KEPT_BYTES = 1 << 28
 """Of the masks after each recent click. The next click starts from the last, and undoing goes back to one."""
+Key: TypeAlias = tuple[int, str, bool, tuple[Click, ...]]
+"""A row, its frozen mask, whether a true mask bounds the clicks, and the clicks."""
 
 
 class Easel:
     """For one run. Threads may share it, and none waits for another's photo."""
 
-    def __init__(self, gallery: Gallery, home: Path, device: str) -> None:
-        self._gallery, self._home, self._device, self._lock = gallery, home, device, Lock()
+    def __init__(self, run: Run, home: Path) -> None:
+        self._gallery, self._given, self._home, self._lock = run.gallery, run.given, home, Lock()
+        self._device = run.recipe.options.get("--device", "auto")
         self._open: dict[int, Scene] = {}
-        self._kept: dict[tuple[int, str, tuple[Click, ...]], Array] = {}
+        self._kept: dict[Key, Array] = {}
 
     def open(self, row: int) -> None:
         """Encode the photo, so that a click on it is quick."""
         scene, mask = self._scene(row), self._gallery.mask(row)
         # A click that disagrees with the mask loads all that any click needs.
-        self._painted(scene, mask, [Point(0, 0, int(mask[0, 0] == 0))])
+        self._painted(scene, mask, [Point(0, 0, int(mask[0, 0] == 0))], None)
         with self._lock:
             others = [own for own in self._open.items() if own[0] != row]
             self._open = dict([*others, (row, scene)][-OPEN_PHOTOS:])
@@ -47,18 +51,21 @@ class Easel:
         """(height, width) labels of the run. It is shared, and must not be changed."""
         labels, frozen = self._gallery.labels, outcome.base.frozen if outcome.base else ""
         clicks = tuple(click for click in outcome.painted if click.tag in labels)
+        drawn = None if outcome.rejected else self._given.masks.get(self._given.places.get(row, -1))
+        start = row, frozen, drawn is not None
         with self._lock:
-            done = next((n for n in range(len(clicks), 0, -1) if (row, frozen, clicks[:n]) in self._kept), 0)
-            kept = self._kept.get((row, frozen, clicks[:done]))
+            done = next((n for n in range(len(clicks), 0, -1) if (*start, clicks[:n]) in self._kept), 0)
+            kept = self._kept.get((*start, clicks[:done]))
         mask = self._base(row, outcome.base) if kept is None else kept
         if done == len(clicks):
             return mask
         scene, points = self._scene(row), [Point(c.x, c.y, labels.index(c.tag), c.width, c.height) for c in clicks]
+        truth = drawn() if drawn else None
         for n in range(done + 1, len(clicks) + 1):
             # Earlier points that the mask has right cost nothing. They keep their pixels, and bound the new one.
             held = [own for own in points[: n - 1] if not own.width and mask[own.y, own.x] == own.label]
-            mask = self._painted(scene, mask, [*held, points[n - 1]])
-            self._keep((row, frozen, clicks[:n]), mask)
+            mask = self._painted(scene, mask, [*held, points[n - 1]], truth)
+            self._keep((*start, clicks[:n]), mask)
         return mask
 
     def freeze(self, mask: Array) -> tuple[str, tuple[str, ...]]:
@@ -78,9 +85,8 @@ class Easel:
         source = self._gallery.photo(row).source
         return self._open.get(row) or Scene(source, cache=Cache.default(), runtime=Runtime.choose(self._device))
 
-    def _painted(self, scene: Scene, before: Array, points: list[Point]) -> Array:
-        mask = corrected(scene, before, points, background=self._gallery.record["background"])
-        return mask if (holes := scene.no_data(*scene.size)) is None else np.where(holes, before, mask)
+    def _painted(self, scene: Scene, before: Array, points: list[Point], truth: Array | None) -> Array:
+        return clicked_mask(scene, before, points, truth, background=self._gallery.record["background"])
 
     def _base(self, row: int, mark: Decision | None) -> Array:
         own = self._gallery.mask(row)
@@ -89,7 +95,7 @@ class Easel:
         frozen = frozen_mask(self._home, mark, self._gallery.labels)
         return np.where(frozen < 0, own, frozen).astype(own.dtype)
 
-    def _keep(self, key: tuple[int, str, tuple[Click, ...]], mask: Array) -> None:
+    def _keep(self, key: Key, mask: Array) -> None:
         with self._lock:
             self._kept[key] = mask
             while len(self._kept) > 2 and sum(kept.nbytes for kept in self._kept.values()) > KEPT_BYTES:

@@ -24,9 +24,14 @@ class Outcome:
         return tuple(click for own, click in self.clicks if not self.base or own.id > self.base.id)
 
     @property
+    def rejected(self) -> bool:
+        """Whether the mask is marked as wrong, which sets the user's true mask aside."""
+        return bool(self.mark and not self.mark.value)
+
+    @property
     def version(self) -> str:
         """Differs between outcomes whose masks may differ. It is empty for the run's own mask."""
-        parts = self.base and self.base.frozen, self.painted
+        parts = self.base and self.base.frozen, self.painted, self.painted and self.rejected
         return sha256(repr(parts).encode()).hexdigest()[:12] if any(parts) else ""
 
 

@@ -18,12 +18,14 @@ GET api/command
 
 GET api/RUN/overview
     `{folder, method, background, warnings, photos, labels, flagged, classes, stale, earlier}`. A class is as in
-    `run.json`, with `name`, `colour` and `verified`. Once that has a verdict it is the class's, with the `basis`
-    "verified". `verified` has the columns of `verified.csv`, the sample's `photos`, and their `answers` (true, false or
-    null). `stale` lists earlier runs' rows of that file. `earlier` says whether there are masks from before learning.
+    `run.json`, with `name`, `colour`, `best`, `worst` and `verified`. Once that has a verdict it is the class's, with
+    the `basis` "verified". `verified` has the columns of `verified.csv`, the sample's `photos`, and their `answers`
+    (true, false or null). `stale` lists earlier runs' rows of that file. `earlier` says whether there are masks from
+    before learning.
 GET api/RUN/photos
     Columns: `{names, widths, heights, quality, tags, masked, qualities}`. The last three have a list for each
-    photo. They are the given tags and the run's masks: lay `decisions.photos` over them.
+    photo. They are the given tags and the run's masks: lay `decisions.photos` over them. Beside them, `root`
+    is what the names lack of their paths, and `drawn` lists the photos that the user gave a true mask for.
 GET api/RUN/fixes
     The audit, surest first: `[{photo, tag, score, wrong, box}]`. A fix is decided if its photo's tag is, and accepted
     if that differs from `wrong`.
@@ -51,7 +53,7 @@ POST api/RUN/decisions?side=S
         {kind: "pick", choice, picked}                      `picked` is null for none
         {kind: "answer", photo, tag, right}                 for a photo of that class's sample
     Gives `{revision, ids, photos}`, with the outcomes of the photos concerned. If that is one photo and its mask has
-    changed, `mask` is the new one, as a data URL.
+    changed, `mask` is the new one, as a data URL, unless it is a pick's or cannot be painted.
 POST api/RUN/undo?side=S
     Takes a list of decisions' ids, and answers likewise.
 
@@ -65,15 +67,17 @@ GET api/RUN/changes
     `[[photo, share]]` for the masks that learning changed, most first.
 """
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from tagseg.errors import TagsegError
 from tagseg.review.asking import next_photos, open_choices
-from tagseg.review.browsing import all_decisions, all_fixes, decided, overview, to_json
+from tagseg.review.browsing import all_decisions, decided, overview, to_json
 from tagseg.review.deciding import AnyRequest, Stale, Unknown, among, undoing
 from tagseg.review.desk import Desk, View
-from tagseg.review.journal import Decision, Ledger
+from tagseg.review.journal import PICK, Decision, Ledger
 from tagseg.review.outcome import outcome_of, outcomes
 from tagseg.review.pictures import mask_file, mask_url, photo_file
 from tagseg.review.verifying import stale_figures
@@ -140,7 +144,7 @@ def command(desk: OwnDesk) -> Response:
 @router.get("/{run}/overview")
 def classes(desk: OwnDesk, view: OwnView) -> Response:
     more = {"stale": stale_figures(desk.home, view.run), "earlier": bool(view.earlier)}
-    return reply(overview(view.run, view.figures(desk.journal.read())) | more)
+    return reply(overview(view.run, view.looks, view.figures(desk.journal.read())) | more)
 
 
 @router.get("/{run}/photos")
@@ -150,7 +154,7 @@ def photos(view: OwnView) -> Response:
 
 @router.get("/{run}/fixes")
 def fixes(view: OwnView) -> Response:
-    return reply(all_fixes(view.run))
+    return Response(view.fixes, media_type="application/json")
 
 
 @router.get("/{run}/photos/{photo}/picture")
@@ -214,10 +218,12 @@ def _effect(view: View, before: Ledger, after: Ledger, made: list[Decision], sid
     now = {row: outcome_of(run, after, row) for own in rows for row in own}
     effect = {"revision": after.revision, "ids": [own.id for own in made]}
     effect["photos"] = {row: decided(run, own) for row, own in now.items()}
-    if now and len({own.digest for own in made}) == 1:
+    # A pick's points take seconds to spread, and its user has moved on.
+    if now and len({own.digest for own in made}) == 1 and made[0].kind != PICK:
         row = rows[0][0]
         if now[row].version != outcome_of(run, before, row).version:
-            effect["mask"] = mask_url(view.easel.mask(row, now[row]), len(run.gallery.labels), side)
+            with suppress(TagsegError, OSError):  # The decision is saved, so the reply must not be a fault.
+                effect["mask"] = mask_url(view.easel.mask(row, now[row]), len(run.gallery.labels), side)
     return effect
 
 

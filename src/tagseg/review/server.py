@@ -3,23 +3,28 @@
 import errno
 import os
 import socket
-from pathlib import Path
+from collections.abc import Callable
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.staticfiles import StaticFiles
 from filelock import Timeout
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from tagseg.errors import PhotoError, TagsegError
+from tagseg.report.rendering import templates
 from tagseg.review.deciding import Stale, Unknown
 from tagseg.review.desk import Desk
 from tagseg.review.guard import Guard
 from tagseg.review.routes import reply, router
 
 HOST = "127.0.0.1"
-PAGE = Path(__file__).with_name("page")
+PAGE = {
+    "": ("index.html", "text/html"),
+    "page.js": ("page.js", "text/javascript"),
+    "page.css": ("page.css", "text/css"),
+}
+"""By path, the template and its media type."""
 LARGEST_REQUEST = 1 << 24
 STATUSES = {Unknown: 404, Stale: 409, PhotoError: 410, TagsegError: 400}
 
@@ -30,10 +35,16 @@ def application(desk: Desk, token: str) -> ASGIApp:
     app = FastAPI(openapi_url=None, max_body_size=LARGEST_REQUEST, telemetry=silent)  # type: ignore[arg-type]
     app.state.desk = desk
     app.include_router(router, prefix=f"/{token}")
-    app.mount(f"/{token}", StaticFiles(directory=PAGE, html=True))
+    pages = templates("tagseg.review")
+    for path, (name, media_type) in PAGE.items():
+        app.add_route(f"/{token}/{path}", _file(pages.get_template(name).render(), media_type))
     for kind in (TagsegError, OSError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _explain)
     return Guard(app, token)
+
+
+def _file(text: str, media_type: str) -> Callable[[Request], Response]:
+    return lambda _: Response(text, media_type=media_type)
 
 
 async def _explain(_: Request, error: Exception) -> Response:

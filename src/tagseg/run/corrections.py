@@ -31,16 +31,23 @@ def with_truth(prediction: Prediction, truth: Array) -> Prediction:
     )
 
 
-def with_points(prediction: Prediction, scene: Scene, points: Sequence[Point], truth: Array | None) -> Prediction:
+def clicked_mask(
+    scene: Scene, before: Array, points: Sequence[Point], truth: Array | None, *, background: bool
+) -> Array:
     """A clicked pixel has its label. Its outline spreads neither over a true mask nor where the photo has no data."""
-    before = prediction.mask
-    mask = corrected(scene, before, points, background=prediction.labels[0] == BACKGROUND)
+    mask = corrected(scene, before, points, background=background)
     for kept in (scene.no_data(*scene.size), None if truth is None else truth >= 0):
         if kept is not None:
             mask[kept] = before[kept]
     for point in points:
         if not point.width:
             mask[point.y, point.x] = point.label
+    return mask
+
+
+def with_points(prediction: Prediction, scene: Scene, points: Sequence[Point], truth: Array | None) -> Prediction:
+    before = prediction.mask
+    mask = clicked_mask(scene, before, points, truth, background=prediction.labels[0] == BACKGROUND)
     if not (painted := mask != before).any():
         return prediction
     # Objects are scored from the maps, and the model's would hold what the user added to be unlikely.

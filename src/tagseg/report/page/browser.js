@@ -18,7 +18,9 @@ class PhotoBrowser {
     this.empty = make("p", { className: "empty" }, "No photo matches. ", button("Show all", () => this.filter({})));
     this.element = make("div", { className: "browser" }, this.form, this.empty, this.grid.element);
     decisions.addEventListener("change", () => {
-      for (const [place, tile] of this.grid.tiles) tile.lastChild.replaceWith(this.#tags(this.photos[place]));
+      const tiles = [...this.grid.tiles].map(([place, tile]) => [this.photos[place], tile]);
+      if (tiles.some(([photo, tile]) => tile.shows !== this.#shows(photo))) return this.grid.refresh();
+      for (const [photo, tile] of tiles) tile.lastChild.replaceWith(this.#tags(photo));
     });
     this.#list();
   }
@@ -29,9 +31,10 @@ class PhotoBrowser {
     this.#list();
   }
 
-  // After the source's masks have changed. The photos keep their places.
-  refresh() {
-    this.grid.refresh();
+  // Changes when a decision changes what a tile shows of its mask.
+  #shows(photo) {
+    const { source } = this;
+    return source.standing && source.standing(photo) + source.mask(photo, true);
   }
 
   #list() {
@@ -66,9 +69,12 @@ class PhotoBrowser {
     const [photo, quality] = [photos[place], this.quality(photos[place])];
     const onclick = async () => this.grid.focus(await this.viewer.open(photos, place));
     const [low, empty] = [quality !== null && quality < QUALITY_BANDS.low[2], source.masked[photo].length ? "" : "empty, "];
-    const badge = make("span", { className: low ? "badge low" : "badge", title: "The mask's estimated quality" }, empty + percent(quality));
+    const standing = source.standing?.(photo);
+    const badge = standing
+      ? make("span", { className: "badge decided" }, standing)
+      : make("span", { className: low ? "badge low" : "badge", title: "The mask's estimated quality" }, empty + percent(quality));
     const picture = thumbnail(source, photo, { delay: 70 }); // What is scrolled past is never loaded.
-    return make("button", { type: "button", className: "tile", onclick }, picture, make("span", { className: "line" }, pathLine(source.names[photo], "span"), badge), this.#tags(photo));
+    return make("button", { type: "button", className: "tile", onclick, shows: this.#shows(photo) }, picture, make("span", { className: "line" }, pathLine(source.names[photo], "span"), badge), this.#tags(photo));
   }
 
   #tags(photo) {

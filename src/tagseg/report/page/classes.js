@@ -3,7 +3,19 @@
 const VERDICTS = ["failed", "check", "sound"];
 const [FEWEST_CHIPS, MOST_CHIPS] = [5, 60];
 
+// The verdict and what it rests on. A review adds the basis "verified", with its figure.
+function verdictLine({ verdict, basis, iou_masks, verified }) {
+  const words = {
+    estimated: () => "estimated",
+    measured: () => `measured on ${count(iou_masks)} held-out masks`,
+    verified: () => `verified: ${verified.right} of ${verified.answered} right`,
+  };
+  return make("p", { className: `verdict ${verdict}` }, make("b", {}, verdict), `, ${words[basis]()}`);
+}
+
 class ClassList {
+  #drawn;
+
   // `onbrowse(values)` and `onfixes(values)` lead to a PhotoBrowser and a FixList, with the values for their `filter`.
   constructor(source, viewer, { onbrowse, onfixes }) {
     Object.assign(this, { source, viewer, onbrowse, onfixes, chips: make("div", { className: "chips" }) });
@@ -16,6 +28,21 @@ class ClassList {
     this.#list();
   }
 
+  // After the source's verdicts or masks may have changed. It stays on its page.
+  update() {
+    const { page } = this.pages;
+    for (const entry of this.classes) Object.assign(entry, this.source.classes[entry.tag]);
+    if (this.#drawn === this.#state()) return;
+    this.#list();
+    if (page) this.pages.turn(page);
+  }
+
+  #state() {
+    const { source } = this;
+    const masks = ({ best, worst }) => [...best, ...worst].map(([photo]) => source.standing?.(photo));
+    return JSON.stringify(this.classes.map((entry) => [entry.verdict, entry.basis, entry.verified?.right, masks(entry)]));
+  }
+
   #list() {
     const { text, order } = Object.fromEntries(new FormData(this.form));
     const rank = {
@@ -26,6 +53,7 @@ class ClassList {
       flagged: (entry) => -entry.flagged,
     }[order];
     const matching = this.classes.filter((entry) => folded(entry.name).includes(folded(text.trim()))).sort((a, b) => rank(a) - rank(b));
+    this.#drawn = this.#state();
     this.pages.show(matching, "No class has that name.");
     const worst = matching.toSorted((a, b) => VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict)).slice(0, MOST_CHIPS);
     this.chips.hidden = matching.length < FEWEST_CHIPS;
@@ -57,15 +85,13 @@ class ClassList {
     const counts = make("p", {}, link(entry.photos, "tagged", () => this.onbrowse({ tag })), ", ", link(entry.masks, "masked", this.#browse(entry)));
     if (entry.flagged) counts.append(", ", link(entry.flagged, "flagged", () => this.onfixes({ tag })));
     const meters = [meter("Quality", entry.quality), meter("Precision", entry.precision), meter("Recall", entry.recall)];
-    const measured = entry.basis === "measured";
-    if (measured) meters.unshift(meter("IoU", entry.iou));
-    const basis = measured ? `measured on ${count(entry.iou_masks)} held-out masks` : "estimated";
-    const verdict = make("p", { className: `verdict ${entry.verdict}` }, make("b", {}, entry.verdict), `, ${basis}`);
+    if (entry.basis === "measured") meters.unshift(meter("IoU", entry.iou));
+    if (entry.basis === "verified") meters.unshift(meter(`Right (${percent(entry.verified.low)} to ${percent(entry.verified.high)})`, entry.verified.share));
     const browse = button("Browse", this.#browse(entry), { className: "browse", ariaLabel: `Browse ${entry.name}` });
     return make(
       "article",
       { className: "class" },
-      make("header", {}, browse, make("h3", {}, swatch(source, tag), entry.name), verdict, counts, make("dl", {}, ...meters.flat())),
+      make("header", {}, browse, make("h3", {}, swatch(source, tag), entry.name), verdictLine(entry), counts, make("dl", {}, ...meters.flat())),
       entry.best.length ? gallery("Best", entry.best) : make("p", { className: "empty" }, "No mask shows this class."),
       gallery("Worst", entry.worst),
     );

@@ -4,6 +4,7 @@ const byId = (id) => document.getElementById(id);
 const count = (n) => n.toLocaleString("en");
 const counted = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
 const percent = (share) => (share === null ? "–" : `${Math.round(100 * share)}%`);
+const somePercent = (share) => (share < 0.01 ? "<1%" : percent(share));
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const folded = (text) => text.toLowerCase().normalize();
 

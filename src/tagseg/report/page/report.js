@@ -2,45 +2,7 @@
 
 const decisions = new StoredDecisions(source, `tagseg-decisions-${data.id}`);
 const viewer = new Viewer(source);
-const browser = new PhotoBrowser(source, decisions, viewer);
-const fixList = new FixList(source, decisions, viewer);
-new TagPanel(source, decisions, viewer);
-
-// One view is shown at a time: that which holds the address's target.
-function showView() {
-  const target = byId(location.hash.slice(1));
-  const shown = target?.closest(".view") ?? byId("overview");
-  if (!shown.hidden && document.body.dataset.view) return;
-  document.body.dataset.view = shown.id;
-  for (const view of document.querySelectorAll(".view")) view.hidden = view !== shown;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${shown.id}` ? "page" : null;
-  target?.scrollIntoView();
-}
-
-// Setting the address's hash would take the focus away.
-function goTo(id) {
-  if (location.hash !== `#${id}`) history.pushState(null, "", `#${id}`);
-  showView();
-}
-
-const leadTo = (id, part) => (values) => {
-  goTo(id);
-  part.filter(values);
-  part.form.elements.tag.focus({ preventScroll: true });
-};
-byId("classes").append(new ClassList(source, viewer, { onbrowse: leadTo("photos", browser), onfixes: leadTo("fixes", fixList) }).element);
-byId("photos").append(browser.element);
-byId("fix-place").replaceWith(fixList.element);
-addEventListener("hashchange", showView);
-showView();
-
-function resume() {
-  if (document.body.dataset.view === "photos") return browser.grid.focus(browser.grid.cursor);
-  goTo("fixes");
-  fixList.focus();
-}
-
-addEventListener("keydown", (event) => viewer.element.open || onKey(event, { j: resume, k: resume, u: () => fixList.undo() }));
+const { browser, fixList } = mountViews(source, decisions, viewer);
 
 function showTally() {
   const all = decisions.all();

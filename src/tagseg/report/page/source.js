@@ -25,6 +25,8 @@
 //   mask(photo, small)  A mask at any size: the URL of a grey or palette PNG, as a run stores it, or {width, height,
 //                       values}, row by row. With `small` it is for a thumbnail.
 //   size(photo)         [width, height]. Without it, the largest picture that loads is taken to be whole.
+//   absence(photo)      Optional: why its picture did not load
+//   standing(photo)     Optional, and never a promise: what the user made of its mask, in a word or two, or ""
 
 const classNames = (source, tags) => tags.map((tag) => source.classes[tag].name).join(", ") || "nothing";
 const classOptions = (source, before = "") => source.classes.map(({ name }, tag) => [tag, before + name]);

@@ -1,6 +1,10 @@
 // A photo to zoom and pan, in one pane or in several that move together, each with its own mask.
 
 const [CLOSEST, CLICK_SLACK] = [32, 5];
+const STACKING_GAIN = 1.2; // Panes stay side by side unless more rows make the photo so much larger.
+
+// The [left, top, right, bottom] that holds these two pixels.
+const boxBetween = (a, b) => [Math.min(a[0], b[0]), Math.min(a[1], b[1]), Math.max(a[0], b[0]) + 1, Math.max(a[1], b[1]) + 1];
 
 class Stage {
   // `onview()` is called when the zoom has changed.
@@ -76,6 +80,7 @@ class Stage {
     this.frame ??= requestAnimationFrame(() => {
       this.frame = null;
       if (!this.panes[0]?.element.clientWidth) return;
+      this.#arrange();
       const [place, density] = [this.#place(), Math.min(devicePixelRatio, 2)];
       const [left, top, width, height] = place.map((length) => `${length}px`);
       for (const { element, photo, canvas, marks, mask } of this.panes) {
@@ -86,6 +91,14 @@ class Stage {
       }
       this.onview();
     });
+  }
+
+  #arrange() {
+    const { element, panes, size } = this;
+    const scale = (columns) => Math.min(element.clientWidth / columns / size[0], element.clientHeight / Math.ceil(panes.length / columns) / size[1]);
+    let best = panes.length;
+    for (let columns = best - 1; columns > 0; columns--) if (scale(columns) > STACKING_GAIN * scale(best)) best = columns;
+    element.style.gridTemplateColumns = `repeat(${best}, 1fr)`;
   }
 
   // The photo's [left, top, width, height] in a pane.
@@ -107,8 +120,7 @@ class Stage {
   }
 
   #box(from, to) {
-    const [a, b] = [from, to].map((at) => this.#pixel(at).map((value, axis) => clamp(value, 0, this.size[axis] - 1)));
-    return [Math.min(a[0], b[0]), Math.min(a[1], b[1]), Math.max(a[0], b[0]) + 1, Math.max(a[1], b[1]) + 1];
+    return boxBetween(...[from, to].map((at) => this.#pixel(at).map((value, axis) => clamp(value, 0, this.size[axis] - 1))));
   }
 
   #wheel(event) {

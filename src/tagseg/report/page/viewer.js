@@ -89,10 +89,12 @@ class Viewer extends EventTarget {
     const [image, [mask]] = [(await large) ?? small, await masks];
     if (turn !== this.turn) return;
     stage.setPicture(image, size ?? naturalSize(image) ?? (mask ? [mask.width, mask.height] : stage.size));
-    if (!image) this.notice.textContent = "The picture is not in this page, and the browser cannot open the photo from here.";
-    else if (image.naturalWidth < stage.size[0]) this.notice.textContent = `Only a smaller copy of this photo of ${stage.size.join(" × ")} pixels can be shown here.`;
+    if (image?.naturalWidth < stage.size[0]) this.notice.textContent = `Only a smaller copy of this photo of ${stage.size.join(" × ")} pixels can be shown here.`;
     this.missing = !image;
-    if (!image) this.dispatchEvent(new Event("missing"));
+    if (image) return;
+    this.dispatchEvent(new Event("missing"));
+    const why = source.absence ? await source.absence(photo) : "The picture is not in this page, and the browser cannot open the photo from here.";
+    if (turn === this.turn) this.notice.textContent = why;
   }
 
   mark(name, markers) {
@@ -118,14 +120,14 @@ class Viewer extends EventTarget {
   #legend(mask) {
     const { source, photo, hidden } = this;
     const shares = mask ? classShares(source, mask) : [];
-    if (!shares.length) return [make("p", { className: "note" }, mask ? "It shows no class." : "It is not in this page.")];
+    if (!shares.length) return [make("p", { className: "note" }, mask ? "It shows no class." : source.absence ? "It could not be loaded." : "It is not in this page.")];
     return shares.map(([tag, share]) => {
       const onchange = () => {
         if (!hidden.delete(tag)) hidden.add(tag);
         this.#paint();
       };
       const quality = this.stage.panes.length === 1 ? source.qualities?.[photo][source.masked[photo].indexOf(tag)] : undefined;
-      const figures = `${share < 0.01 ? "<1%" : percent(share)} of the area${quality === undefined ? "" : `, quality ${percent(quality)}`}`;
+      const figures = `${somePercent(share)} of the area${quality === undefined ? "" : `, quality ${percent(quality)}`}`;
       const box = make("input", { type: "checkbox", value: tag, checked: !hidden.has(tag), onchange });
       return make("label", {}, box, make("span", {}, swatch(source, tag), source.classes[tag].name, make("small", {}, figures)));
     });
