@@ -49,10 +49,8 @@ def timed(call, path, **options):
 
 
 def browse(address, folder):
-    """Each opening is a first one: the browser's cache is off."""
+    """Each opening is a first one: the browser's cache is emptied."""
     with chromium(folder) as page:
-        page.execute_cdp_cmd("Network.enable", {})
-        page.execute_cdp_cmd("Network.setCacheDisabled", {"cacheDisabled": True})
 
         def reached(place):
             find = "return document.querySelector(arguments[0]) && performance.now() / 1000"
@@ -62,6 +60,7 @@ def browse(address, folder):
             times = []
             for _ in range(OPENINGS):
                 page.get("about:blank")
+                page.execute_cdp_cmd("Network.clearBrowserCache", {})
                 before = thread_time(page)
                 page.get(f"{address}#{view}")
                 times.append((reached(item), reached(f"{item} img"), thread_time(page) - before))

@@ -45,6 +45,13 @@ def test_the_columns_describe_every_photo(tab, tmp_path):
     assert page.get("leads/1").json() == [0, 1] and page.get("choices").json() == page.get("changes").json() == []
 
 
+def test_copies_of_a_photo_keep_their_decisions_in_a_run_without_digests(tab, tmp_path):
+    page = tab(made(tmp_path, ["cat", "dog"], [[1, 0], [1, 0], [0, 1]]))
+    for photo in (0, 1):
+        page.decide("tag", photo=photo, tag=1, present=True)
+    assert list(page.decisions()["photos"]) == ["0", "1"]
+
+
 def test_a_label_above_255_stays_whole(tab, tmp_path):
     page = tab(made(tmp_path, [f"c{k}" for k in range(300)], [np.arange(300) == 299]))
     assert page.mask(0)[0, 0] == page.mask(0, side=20)[0, 0] == 300

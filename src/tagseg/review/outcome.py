@@ -61,7 +61,8 @@ def outcomes(run: Run, ledger: Ledger) -> dict[int, Outcome]:
     """By row, for the photos of the run that have a decision."""
     found: dict[int, Outcome] = {}
     for digest, decisions in ledger.by_digest.items():
-        found |= dict.fromkeys(run.gallery.rows_of(digest, decisions[-1].file), outcome(decisions))
+        rows = [row for file in {own.file for own in decisions} for row in run.gallery.rows_of(digest, file)]
+        found |= dict.fromkeys(sorted(rows), outcome(decisions))
     return found
 
 

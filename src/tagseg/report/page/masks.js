@@ -11,11 +11,12 @@ const fromBase64 = (text) => Uint8Array.from(atob(text), (letter) => letter.char
 const inflated = (parts) => new Response(new Blob(parts).stream().pipeThrough(new DecompressionStream("deflate")));
 
 // What a source gave for a mask, as {width, height, values}. Nothing if there is none or it cannot be fetched.
-async function loadMask(answer) {
+// A browser holds pictures back while any fetch of a higher `priority` waits.
+async function loadMask(answer, priority) {
   const mask = await answer;
   if (typeof mask !== "string") return mask;
   if (mask.startsWith("data:")) return pngValues(fromBase64(mask.split(",")[1]).buffer); // A page's policy may forbid fetching it.
-  const response = await fetch(mask).catch(() => {});
+  const response = await fetch(mask, { priority }).catch(() => {});
   if (response?.ok) return pngValues(await response.arrayBuffer());
 }
 

@@ -8,6 +8,7 @@
 //   background  Whether a mask's 0 is the background, so that class k is k + 1. Values of no class stay clear.
 //   fixes       [{photo, tag, score, wrong, box: [left, top, right, bottom] or []}], surest first
 //   root        Optional: the start of every photo's path that `names` leave off
+//   lazy        Optional: whether thumbnails are asked for only as they come into sight
 //   flagged     The score from which a fix counts as flagged
 //
 // Columns, with an entry for each photo:

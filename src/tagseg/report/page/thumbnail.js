@@ -2,14 +2,22 @@
 
 const THUMBNAIL_SIDE = 320;
 
+function nearSight(element) {
+  return new Promise((done) => {
+    const look = (entries, observer) => entries.some((entry) => entry.isIntersecting) && done(observer.disconnect());
+    new IntersectionObserver(look, { rootMargin: "300px", scrollMargin: "300px" }).observe(element);
+  });
+}
+
 // Options: `only`, the one class to paint; `box`, as a fix has it; `mask`, in place of the source's, or null for none;
 // `delay`, the milliseconds after which it is loaded if it is still in the page; `onmissing`, called if no photo loads.
 function thumbnail(source, photo, { only, box = [], mask, delay = 0, onmissing } = {}) {
   const well = make("span", { className: "well" });
   setTimeout(async () => {
     if (!well.isConnected) return;
+    if (source.lazy) await nearSight(well);
     const wanted = mask === undefined ? source.mask(photo, true) : mask;
-    const [image, values, whole] = await Promise.all([loadImage(source.thumbnail(photo)), loadMask(wanted), box.length && source.size(photo)]);
+    const [image, values, whole] = await Promise.all([loadImage(source.thumbnail(photo)), loadMask(wanted, "low"), box.length && source.size(photo)]);
     const [width, height] = naturalSize(image) ?? (values ? [values.width, values.height] : [4, 3]);
     const frame = make("span", { className: "frame", style: `--shape: ${width / height}` });
     if (image) frame.append(image);

@@ -34,7 +34,7 @@ function withdrawButton(decisions, line) {
 
 // Runs `draw`, which replaces what is in `element`, and gives the focus to the button that took the focused one's place.
 function keepingFocus(element, draw, otherwise) {
-  const buttons = () => [...element.querySelectorAll("button")];
+  const buttons = () => [...element.querySelectorAll("button:not([tabindex='-1'])")];
   const place = buttons().indexOf(document.activeElement);
   draw();
   if (place >= 0) (buttons()[place] ?? buttons().at(-1) ?? otherwise)?.focus({ preventScroll: true });

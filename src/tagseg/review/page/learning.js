@@ -11,7 +11,7 @@ class Learner {
   // `viewer` is the one to correct a photo in.
   constructor(source, decisions, watch, viewer) {
     Object.assign(this, { source, decisions, watch, text: make("p", { role: "status" }), progress: make("progress", { ariaLabel: "This step" }) });
-    this.action = button("", () => (this.running ? this.#send("DELETE") : this.start()));
+    this.action = button("", (event) => event.detail < 2 && (this.running ? this.#send("DELETE") : this.start()));
     this.compare = reviewViewer(source, { masksOf: (photo) => this.#sides(photo) });
     this.compare.keys.b = () => {
       this.compare.element.close();
@@ -47,7 +47,8 @@ class Learner {
     const [{ running, progress }, { learning, problem, revision }, { fresh }] = [this, this.watch.state, this.decisions];
     const waiting = fresh ? `${counted(fresh, "decision is", "decisions are")} new to the model.` : "No decision is new to the model.";
     const ending = { done: `Learned in ${duration(learning.seconds)}. `, cancelled: "Cancelled. The run is as it was. ", failed: `Learning failed, and the run is as it was. ${learning.error} ` };
-    this.text.textContent = running ? `${progressText(learning)} (${duration(learning.seconds)} so far)` : problem ? `The fit cannot be repeated. ${problem}` : (ending[learning.state] ?? "") + waiting;
+    const idle = problem ? `The fit cannot be repeated. ${problem}` : (ending[learning.state] ?? "") + waiting;
+    this.text.textContent = running ? `${progressText(learning)} (${duration(learning.seconds)} so far)` : idle;
     this.text.className = !running && (problem || learning.state === "failed") ? "lost" : "";
     Object.assign(this.action, { textContent: running ? "Cancel" : "Learn again", className: fresh && !running ? "primary" : "" });
     progress.hidden = !running;

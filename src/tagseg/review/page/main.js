@@ -54,8 +54,7 @@ async function openReview() {
 
 function showSummary(source, steps) {
   const [, note, warnings] = byId("summary").children;
-  const name = source.folder.split(/[\\/]/).at(-1);
-  document.title = `${name}: tagseg review`;
+  document.title = `tagseg review: ${source.folder}`;
   note.textContent = `${counted(source.names.length, "photo")} and ${counted(source.classes.length, "class", "classes")} in ${source.folder}`;
   warnings.append(...source.warnings.map((text) => make("li", {}, text)));
   note.after(steps.element);
@@ -64,7 +63,7 @@ function showSummary(source, steps) {
 // The bar below, and the numbers beside the sections. Gives the function that brings them up to date.
 function mountBar(source, decisions, watch, { teach, learn }, undo) {
   const [tally, flagged] = [byId("tally"), source.fixes.filter((fix) => fix.score >= source.flagged)];
-  const action = button("", () => (learn.running ? goTo("learn") : learn.start()), { id: "again" });
+  const action = button("", () => (decisions.fresh && !learn.running ? learn.start() : goTo("learn")), { id: "again" });
   tally.before(undoButton(decisions, undo));
   tally.after(action);
   tally.parentNode.hidden = false;
@@ -72,9 +71,11 @@ function mountBar(source, decisions, watch, { teach, learn }, undo) {
   let before = watch.state.learning.state;
   const show = () => {
     const [{ learning }, { fresh, lines, saving }] = [watch.state, decisions];
-    const saved = lines.length ? `${counted(lines.length, "decision")} saved${fresh ? `, ${count(fresh)} not learned yet` : ""}` : "Decisions are saved as you make them";
+    const lost = lines.filter((line) => line.lost).length;
+    const counts = [`${counted(lines.length, "decision")} saved`, fresh && `${count(fresh)} not learned yet`, lost && `${count(lost)} lost`];
+    const saved = lines.length ? counts.filter(Boolean).join(", ") : "Decisions are saved as you make them";
     tally.textContent = watch.lost ? "Not connected" : saving ? "Saving…" : learn.running ? progressText(learning) : saved;
-    Object.assign(action, { textContent: learn.running ? "Learning…" : "Learn again", className: fresh && !learn.running ? "primary" : "", disabled: !fresh && !learn.running });
+    Object.assign(action, { textContent: learn.running ? "Learning…" : "Learn again", className: fresh && !learn.running ? "primary" : "" });
     const numbers = { fixes: flagged.filter((fix) => decisions.about(fix) === "undecided").length, teach: teach.open.length, decisions: lines.length };
     for (const [id, n] of Object.entries(numbers)) document.querySelector(`nav [href="#${id}"] .number`).textContent = n ? count(n) : "";
     if (before === "running" && learning.state === "failed" && document.body.dataset.view !== "learn") alerts.dismissible("fault", "bad", `Learning failed. ${learning.error}`);

@@ -26,10 +26,9 @@ class MaskPanel {
     this.marks = [act("Right", "Y", () => this.#mark(true), { value: "right" }), act("Wrong", "N", () => this.#mark(false), { value: "wrong" })];
     this.choice = menu("tag", "Class to add to the mask", [["", "Another class…"], ...classOptions(source)]);
     this.choice.oninput = () => this.choice.value && this.#use("add", Number(this.choice.value));
-    // A menu that keeps the focus would swallow the viewer's keys.
-    viewer.stage.element.addEventListener("pointerdown", () => viewer.stage.element.focus());
+    this.choice.onblur = () => (this.choice.value = "");
     viewer.keys.c = () => this.#use("add", this.#offered[(this.#offered.indexOf(this.#tag) + 1) % this.#offered.length]);
-    [this.chips, this.hint, this.lines] = [make("div", { className: "chips" }), make("p", { className: "note", role: "status" }), make("ul", { className: "lines" })];
+    [this.chips, this.hint, this.lines] = [make("div", { className: "chips" }, this.choice), make("p", { className: "note", role: "status" }), make("ul", { className: "lines" })];
     [this.lead, this.onward] = [make("p", {}), keyed("Next photo", "J", () => viewer.go(viewer.place + 1), { className: "primary" })];
     this.finish = button("Done", () => this.#finish(), { className: "primary" });
     this.prompt = make("section", { className: "prompt" }, this.lead, this.onward, this.finish);
@@ -139,10 +138,8 @@ class MaskPanel {
     };
     keepingFocus(this.chips, () => {
       for (const old of this.chips.querySelectorAll("button")) old.remove();
-      this.chips.prepend(...this.#offered.map(chip));
+      this.choice.before(...this.#offered.map(chip));
     });
-    if (!this.choice.isConnected) this.chips.append(this.choice);
-    if (document.activeElement !== this.choice) this.choice.value = "";
     this.choice.hidden = this.#offered.length === source.classes.length && !this.choice.value;
     this.hint.textContent = this.#advice(mark);
   }

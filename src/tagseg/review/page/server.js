@@ -79,6 +79,7 @@ async function loadSource(run) {
     ...columns,
     run,
     fixes,
+    lazy: true,
     ask: own,
     thumbnail: (photo) => url(photo, "picture", true),
     picture: (photo) => url(photo, "picture"),
