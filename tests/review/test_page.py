@@ -102,7 +102,7 @@ def test_a_mask_and_its_tags_are_corrected_and_each_decision_is_undone(show, run
     page.wait(lambda: page.all(".undo"))
     page.type("u7")
     reads(page, ".decision h3", "The mask is right", "Click to remove", "Box to remove", "Click to add disc")
-    page.click(".decision .withdraw", 2)
+    page.run("document.querySelectorAll('.decision .withdraw')[2].click()")  # The list may be drawn anew meanwhile.
     reads(page, ".decision h3", "The mask is right", "Click to remove", "Click to add disc")
 
 
@@ -148,6 +148,23 @@ def test_a_sample_gives_a_class_its_figure(show, run):
     assert page.texts(".class .verdict")[0] == "check, verified: 2 of 3 right"
     page.type(ENTER)
     reads(page, f"{OPEN} [aria-pressed=true]", "Right Y")
+
+
+def test_faults_are_named_and_a_new_fit_reopens_the_same_photo(show, run, table, method):
+    page = show(run, "learn")
+    method.step = (run / "no such file").read_text
+    page.click(".learner button")
+    page.wait(lambda: "no such file" in page.texts(".learner p")[0])
+    method.step = lambda: None
+    (table.parent / "5.png").unlink()
+    page.type("2")
+    page.choose(".browser", order="given")
+    page.click(".tile", 5)
+    page.wait(lambda: "5.png is gone" in page.texts(f"{OPEN} .notice")[0])
+    page.type("kk")
+    tagseg.fit(table, run)
+    page.wait(lambda: "fitted again, and" in "".join(page.texts(f"{OPEN} .alerts")))
+    shown(page, "3.png")
 
 
 def test_another_tabs_decisions_arrive_and_a_dead_server_is_named_with_what_it_lost(show, tab, run):

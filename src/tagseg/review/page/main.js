@@ -3,7 +3,7 @@
 async function openReview() {
   const watch = new Watch(await ask("state"));
   const { run } = watch.state;
-  const [source, listing] = await Promise.all([loadSource(run), ask(`${run}/decisions`)]);
+  const [source, listing, choices] = await Promise.all([loadSource(run), ask(`${run}/decisions`), ask(`${run}/choices`)]);
   const decisions = new SavedDecisions(source, listing);
   const viewer = reviewViewer(source);
   byId("loading").remove();
@@ -15,6 +15,7 @@ async function openReview() {
     verify: new Verifier(source, decisions),
     decisions: new DecisionList(source, decisions, viewer),
   };
+  parts.teach.offer(choices);
   for (const [id, part] of Object.entries(parts)) byId(id).append(part.element);
   parts.overview = new Steps(source, decisions, parts.teach, parts.learn);
   showSummary(source, parts.overview);
@@ -28,9 +29,10 @@ async function openReview() {
   let turn = 0;
   const catchUp = async () => {
     const own = ++turn;
-    const [{ classes, stale }] = await Promise.all([source.ask("overview"), parts.teach.load()]);
+    const [{ classes, stale }, open] = await Promise.all([source.ask("overview"), source.ask("choices")]);
     if (own !== turn) return;
     Object.assign(source, { classes, stale });
+    parts.teach.offer(open);
     classList.update();
     draw();
   };
@@ -48,8 +50,6 @@ async function openReview() {
   draw();
   resumeAfterFit(source, viewer, browser);
   watch.start();
-  await parts.teach.load();
-  draw();
 }
 
 function showSummary(source, steps) {

@@ -70,6 +70,7 @@ class Watch extends EventTarget {
 //   ask(path, options)          Asks about this run
 //   ownMask(photo, of, small)   The URL of the `run`'s mask with no decision, or of that from `before` learning
 //   versionOf(photo), fresh     SavedDecisions keeps these, so that `mask` is the one with the decisions
+//   choices                     By number, all that were open since the page loaded. Teaching keeps it.
 async function loadSource(run) {
   const own = (path, options) => ask(`${run}/${path}`, options);
   const [overview, columns, fixes] = await Promise.all([own("overview"), own("photos"), own("fixes")]);
@@ -80,6 +81,7 @@ async function loadSource(run) {
     run,
     fixes,
     lazy: true,
+    choices: new Map(),
     ask: own,
     thumbnail: (photo) => url(photo, "picture", true),
     picture: (photo) => url(photo, "picture"),

@@ -9,7 +9,6 @@ class Teaching {
 
   constructor(source, decisions, viewer) {
     Object.assign(this, { source, decisions, viewer });
-    source.choices = new Map(); // All that were ever open, by number.
     const guesses = ({ masks }) => [...Array(masks).keys()];
     const masksOf = (item) => guesses(item).map((k) => ({ title: guessLetter(k), mask: `api/${source.run}/choices/${item.choice}/${k}`, value: 1 }));
     const question = (item) => {
@@ -28,9 +27,9 @@ class Teaching {
     this.element = this.pages.element;
   }
 
-  async load() {
-    this.open = await this.source.ask("choices");
-    for (const own of this.open) this.source.choices.set(own.choice, own);
+  offer(open) {
+    this.open = open;
+    for (const own of open) this.source.choices.set(own.choice, own);
   }
 
   // The worst verdict first, and within it those with questions. Answering moves no row.
