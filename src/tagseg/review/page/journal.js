@@ -32,14 +32,6 @@ function withdrawButton(decisions, line) {
   return button("Undo", onclick, { className: "withdraw", ariaLabel: `Undo: ${describeLines(decisions.source, [line])}` });
 }
 
-// Runs `draw`, which replaces what is in `element`, and gives the focus to the button that took the focused one's place.
-function keepingFocus(element, draw, otherwise) {
-  const buttons = () => [...element.querySelectorAll("button:not([tabindex='-1'])")];
-  const place = buttons().indexOf(document.activeElement);
-  draw();
-  if (place >= 0) (buttons()[place] ?? buttons().at(-1) ?? otherwise)?.focus({ preventScroll: true });
-}
-
 class DecisionList {
   constructor(source, decisions, viewer) {
     Object.assign(this, { source, decisions, viewer, total: make("output", {}) });

@@ -3,13 +3,6 @@
 
 const PREPARE_AFTER_MS = 200; // A photo that is only stepped past is never encoded.
 
-// A button that shows its key.
-function keyed(text, key, onclick, properties) {
-  const element = button(text, onclick, { ariaKeyShortcuts: key, ...properties });
-  element.append(" ", make("kbd", { ariaHidden: true }, key));
-  return element;
-}
-
 class MaskPanel {
   #mode = "look";
   #tag = 0;

@@ -66,10 +66,3 @@ class Quiz {
     this.#ask();
   }
 }
-
-// A viewer over which the alerts can be seen.
-function reviewViewer(source, options) {
-  const viewer = new Viewer(source, options);
-  for (const type of ["photo", "close"]) viewer.addEventListener(type, () => alerts.place());
-  return viewer;
-}

@@ -2,8 +2,6 @@
 
 const [LEADS, LEADS_SHOWN] = [8, 4];
 
-const classHeading = (source, tag) => make("h3", {}, swatch(source, tag), source.classes[tag].name);
-
 class Teaching {
   open = []; // The choices that the user has not answered.
 
