@@ -107,6 +107,12 @@ def correct(show, tmp_path):
             '~/c.jpg,,"dog;cat",,,\n',
             id="a table whose tags are all classes",
         ),
+        pytest.param(
+            "file,tags,not,confirmed\na.jpg,cat,dog,\nb.jpg,,,cat;dog\nc.jpg,dog,cat,\n",
+            None,
+            'file,tags,not,confirmed\n~/a.jpg,"cat;dog",,dog\n~/b.jpg,,cat,dog\n~/c.jpg,dog,cat,\n',
+            id="earlier decisions",
+        ),
     ],
 )
 def test_the_users_table_comes_back_with_the_decisions(correct, tmp_path, text, classes, expected):

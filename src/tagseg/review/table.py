@@ -46,7 +46,7 @@ def write_table(folder: Path, dataset: Dataset, decided: Mapping[int, Mapping[in
         changes = []
         for k, present in decided[about[0]].items() if about else ():
             if (given := dataset.tags[about[0], k]) != (CONFIRMED if present else DENIED):
-                changes.append((k, present, given == 1))
+                changes.append((k, present, given > 0))
         lines += map(table.line, table.edited(cells, changes, *about[1:]) if changes else [cells])
     text = "".join(lines)
     with new_file(path := folder / table.layout["name"]) as draft:
@@ -80,6 +80,7 @@ class _Table:
             columns = [(place, name) for place, name in layout["marks"] if self._meanings.get(name) == k]
             had = [word for place in giving for word in cells[place].tags if self._meanings.get(word) == k]
             had += [name for place, name in columns if values.get(place, 0) > 0]
+            had = had or [word for word in cells[confirmed].tags if self._meanings.get(word) == k]
             for place in [*denying, confirmed] if present else [*giving, absent, confirmed]:
                 others = [word for word in cells[place].tags if self._meanings.get(word) != k]
                 if len(others) < len(cells[place].tags):

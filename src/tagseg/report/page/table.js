@@ -58,6 +58,7 @@ function corrected(table, [cells, , first, denies, marked], decided) {
       ...giving.flatMap((place) => meaning(table, cells, place, tag)),
       ...columns.filter(([place]) => values.get(place) > 0).map(([, name]) => name),
     ];
+    if (!had.length) had.push(...meaning(table, cells, table.confirmed, tag));
     take(table, cells, present ? [...denying, table.confirmed] : [...giving, table.absent, table.confirmed], tag);
     for (const [place] of columns) if (values.get(place) === (present ? -1 : 1)) cells[place] = table.markWords[0];
     const verdict = present ? table.confirmed : table.absent;
