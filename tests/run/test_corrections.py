@@ -93,6 +93,16 @@ def test_a_classs_quality_follows_the_share_that_points_added(monkeypatch):
     assert with_points(said, scene, [Point(0, 0, 1)], None).class_quality == {"a": (1 + CLICKED) / 2}
 
 
+def test_a_point_does_not_spread_where_the_photo_has_no_data(monkeypatch):
+    pixels = np.ma.ones((8, 8, 3), np.uint8)
+    pixels[:, 6:] = np.ma.masked
+    scene = Scene(pixels)
+    said = to_prediction(scene, torch.ones(1, 1, 1), [0], labels=("background", "a"), scores=np.ones(1))
+    monkeypatch.setattr(corrections, "corrected", lambda scene, mask, points, background: np.ones_like(mask))
+    mask = with_points(said, scene, [Point(0, 0, 1), Point(7, 3, 1)], None).mask
+    assert mask[:, :6].all() and np.argwhere(mask[:, 6:]).tolist() == [[3, 1]]
+
+
 def test_other_points_need_other_checkpoints(fit):
     first, same, other = (fit([("0.png", x, 5, "background")]).work.name for x in (1, 1, 2))
     assert first == same != other
