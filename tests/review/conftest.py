@@ -57,8 +57,8 @@ class Tab:
             "mark", photo=photo, right=right, version=self.post(f"photos/{photo}/open").json()["version"]
         )
 
-    def decisions(self):
-        return self.get("decisions").json()
+    def decisions(self, **query):
+        return self.get("decisions", **query).json()
 
     def command(self):
         return self.client.get("command").raise_for_status().json()["command"]
@@ -112,13 +112,16 @@ def method(monkeypatch):
     @dataclass(frozen=True)
     class Halves(Method):
         steps: int = 2
+        measure: bool = True
+        zoom: int = 0
 
         def fit(self, job):
             own.jobs.append(job)
             own.truths = {row: read() for row, read in job.masks.items()}
             for _ in track(range(2), "Learning"):
                 own.step()
-            return Fitted([Stage("final", {})], choices=own.choices, leads=own.leads, warnings=[str(time.time())])
+            stage = Stage("final", {}, {"zoom": self.zoom or 2})
+            return Fitted([stage], choices=own.choices, leads=own.leads, warnings=[str(time.time())])
 
         def load(self, stage, classes, background, runtime):
             return self

@@ -30,10 +30,7 @@ def test_the_columns_describe_every_photo(tab, tmp_path):
         made(tmp_path, ["cat", "dog"], [[1, 1], [0, 1], [0, 0]], [("2.jpg", "dog", "missing", 0.9, (1, 2, 3, 4))])
     )
     columns = page.get("photos").json()
-    assert columns["names"] == ["0.jpg", "1.jpg", "2.jpg"] and (columns["widths"], columns["heights"]) == (
-        [80] * 3,
-        [60] * 3,
-    )
+    assert columns["names"] == ["0.jpg", "1.jpg", "2.jpg"] and page.get("photos/2/size").json() == [80, 60]
     assert (columns["tags"], columns["masked"]) == ([[0, 1], [1], []], [[0], [1], []])
     assert columns["qualities"] == [[0.01], [0.02], []]
     overview = page.get("overview").json()
@@ -50,6 +47,21 @@ def test_copies_of_a_photo_keep_their_decisions_in_a_run_without_digests(tab, tm
     for photo in (0, 1):
         page.decide("tag", photo=photo, tag=1, present=True)
     assert list(page.decisions()["photos"]) == ["0", "1"]
+
+
+def test_a_decision_is_listed_for_each_copy_of_its_photo(tab, tmp_path, table, method):
+    shutil.copyfile(table.parent / "0.png", table.parent / "1.png")
+    tagseg.fit(table, tmp_path / "run")
+    page = tab(tmp_path / "run")
+    page.decide("tag", photo=1, tag=1, present=True)
+    assert [(own["photo"], own["copies"]) for own in page.decisions()["decisions"]] == [(0, [1])]
+
+
+def test_a_lost_mask_is_named_and_its_photo_is_still_shown(tab, run):
+    (run / "masks/0.png").unlink()
+    page = tab(run)
+    assert page.image("photos/0/picture", side=64).shape == (48, 64, 3)
+    assert "0.png: No such file" in page.get("photos/0/mask").json()["error"]
 
 
 def test_a_label_above_255_stays_whole(tab, tmp_path):
@@ -100,6 +112,7 @@ def test_what_is_no_run_is_refused_and_left_alone(run, table):
     with pytest.raises(tagseg.TagsegError, match="photos is not a run"):
         Desk(table.parent)
     assert not table.parent.with_name("photos-review").exists()
-    (run / "run.json").write_text(json.dumps({}))
-    with pytest.raises(tagseg.TagsegError, match="not as tagseg wrote it"):
-        Desk(run)
+    for name in ("audit.csv", "doubts.json", "model/model.json", "run.json"):
+        (run / name).write_text("{}\nedited")
+        with pytest.raises(tagseg.TagsegError, match=f"{name} .* not as tagseg wrote it"):
+            Desk(run)

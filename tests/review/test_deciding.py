@@ -48,6 +48,17 @@ def test_each_decision_is_undone_singly_and_in_any_order(tab, run):
     assert not list(page.desk.home.glob("*.csv"))
 
 
+def test_a_page_can_ask_for_only_what_it_lacks(tab, run):
+    page = tab(run)
+    for photo in (0, 1):
+        page.decide("tag", photo=photo, tag=1, present=True)
+    page.post("undo", [1])
+    page.decide("tag", photo=4, tag=1, present=True)
+    news = page.decisions(since=2)
+    assert ([own["id"] for own in news["decisions"]], news["undone"], news["standing"]) == ([4], [1], 2)
+    assert {photo: own["tags"] for photo, own in news["photos"].items()} == {"0": {}, "4": {"1": True}}
+
+
 def test_a_fix_decides_its_tag(tab, run):
     write_audit(
         run / "audit.csv",
@@ -92,9 +103,11 @@ def test_a_line_cut_short_is_dropped_and_a_spoilt_one_is_named(tab, run):
         journal.write_bytes(saved)
         page.decide("tag", photo=1, tag=1, present=True)
         assert [own["photo"] for own in tab(run).decisions()["decisions"]] == [0, 1]
-    journal.write_bytes(b"oops\n" + whole)
-    with pytest.raises(tagseg.TagsegError, match=r"Line 1 of .*decisions\.jsonl"):
-        tab(run)
+    edited = whole.rstrip().replace(b'"tag", ', b'"click", "clicks": [{"x": "1", "y": 1, "tag": "disc"}], ')
+    for saved in (b"oops\n" + whole, edited):
+        journal.write_bytes(saved)
+        with pytest.raises(tagseg.TagsegError, match=r"Line 1 of .*decisions\.jsonl"):
+            tab(run)
 
 
 def test_the_later_of_two_decisions_wins(tab, run):
@@ -147,6 +160,7 @@ def test_the_user_is_asked_the_open_choices_and_led_to_undecided_photos(tab, tmp
     assert [(own["x"], own["label"]) for own in clicks] == [(102, 1), (30, 0)]
     assert page.get("leads/0").json() == [3, 1] and [own["choice"] for own in page.get("choices").json()] == [1]
     assert page.decide("pick", choice=0, picked=None)["photos"]["0"]["clicks"] == []
+    assert [own["new"] for own in page.decisions()["decisions"]] == [True, None]
     # The disc that the rejected mask covers is no background.
     assert [own["label"] for own in page.decide("pick", choice=1, picked=1)["photos"]["3"]["clicks"]] == [2]
     assert page.get("choices").json() == []

@@ -134,6 +134,9 @@ def test_the_user_is_asked_then_learns_again_and_sees_what_changed(show, tmp_pat
     page.wait(lambda: "--points" in page.texts(".command code")[0])
     page.click(".pair")
     reads(page, f"{OPEN} .pane .label", "Before", "After")
+    page.type(ESCAPE)
+    page.click("footer.actions .undo")
+    reads(page, "#tally", "1 decision saved, 1 not learned yet")
 
 
 def test_a_sample_gives_a_class_its_figure(show, run):

@@ -10,8 +10,8 @@ from tagseg.audit import FLAGGED
 from tagseg.report.contents import Masks, examples, locations
 from tagseg.report.pictures import class_looks
 from tagseg.review.gallery import Gallery
-from tagseg.review.journal import ANSWER, Decision, Ledger
-from tagseg.review.outcome import Outcome, outcomes
+from tagseg.review.journal import Decision, Ledger
+from tagseg.review.outcome import Outcome, outcome_of
 from tagseg.review.run import Run
 from tagseg.run.verdict import judge
 
@@ -23,7 +23,6 @@ def to_json(value: object) -> bytes:
 
 def photo_columns(run: Run) -> bytes:
     gallery = run.gallery
-    widths, heights = zip(*map(gallery.size, range(len(gallery.names))), strict=True)
     tags: list[list[int]] = [[] for _ in gallery.names]
     for row, k in np.argwhere(run.tags > 0).tolist():
         tags[row].append(k)
@@ -33,8 +32,6 @@ def photo_columns(run: Run) -> bytes:
         {
             "root": root,
             "names": [source.removeprefix(root) for source in gallery.sources],
-            "widths": widths,
-            "heights": heights,
             "quality": gallery.quality.tolist(),
             "tags": tags,
             "masked": [[k for k, _ in own] for own in gallery.masked],
@@ -102,14 +99,23 @@ def listed(run: Run, decision: Decision) -> dict[str, Any]:
         )
     elif gone := {decision.tag, *(click.tag for click in decision.clicks)} - {"", *gallery.labels, *run.given.labels}:
         lost = f"The run no longer has the class {min(gone)}."
-    new = decision.kind != ANSWER and not run.has_learned(decision)
-    return decision.stored() | {"photo": rows[0] if rows else None, "lost": lost, "new": new and not lost}
+    new = not (lost or run.has_learned(decision)) if decision.teaches else None
+    return decision.stored() | {"photo": rows[0] if rows else None, "copies": rows[1:], "lost": lost, "new": new}
 
 
-def all_decisions(run: Run, ledger: Ledger) -> dict[str, Any]:
+def decisions_since(run: Run, ledger: Ledger, revision: int) -> dict[str, Any]:
+    """What a page that has this revision lacks."""
+    gallery, lines = run.gallery, ledger.by_id
+    made = [own for own in ledger.standing if own.id > revision]
+    undoings = [(own, lines[own.undoes]) for own in ledger.lines if own.undoes in lines]
+    undone = [target for own, target in undoings if own.id > revision]
+    rows = {row for own in (*made, *undone) for row in gallery.rows_of(own.digest, own.file)}
     return {
         "revision": ledger.revision,
-        "decisions": [listed(run, own) for own in ledger.standing],
-        "photos": {row: decided(run, own) for row, own in outcomes(run, ledger).items()},
-        "unusable": dict(run.gallery.unusable),
+        "decisions": [listed(run, own) for own in made],
+        "undone": [own.id for own in undone],
+        "standing": len(ledger.standing),
+        "withdrawn": sum(was.teaches and run.has_learned(was) and not run.has_learned(own) for own, was in undoings),
+        "photos": {row: decided(run, outcome_of(run, ledger, row)) for row in sorted(rows)},
+        "unusable": dict(gallery.unusable),
     }

@@ -128,11 +128,12 @@ AnyRequest: TypeAlias = Annotated[
 ]
 
 
-def undoing(ids: list[int], ledger: Ledger) -> list[Decision]:
+def undoing(view: View, ids: list[int], ledger: Ledger) -> list[Decision]:
     """Those that are undone already, as by another tab, are passed over."""
-    if unknown := set(ids) - {own.id for own in ledger.lines if own.kind != UNDO}:
+    if unknown := set(ids) - ledger.by_id.keys():
         raise Unknown(f"There is no decision {min(unknown)}.")
-    return [Decision(kind=UNDO, undoes=own) for own in sorted({own.id for own in ledger.standing} & {*ids})]
+    standing = sorted({own.id for own in ledger.standing} & {*ids})
+    return [Decision(kind=UNDO, undoes=own, run=view.run.gallery.id) for own in standing]
 
 
 def _row(view: View, row: int) -> int:

@@ -1,5 +1,6 @@
 """One server's hold on a review: the run as it now is, the journal, and the work in the background."""
 
+import gc
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -119,13 +120,17 @@ class Desk:
                 forget_masks(self.home, but=view.run.gallery)
         except Timeout:
             raise TagsegError(f"Another `tagseg review` is learning {self.folder}. Wait for it.") from None
-        with suppress(Cancelled):  # It is too late for that.
+        with suppress(Cancelled, OSError):  # The run is replaced, so this must not count as a failure.
             if earlier := self.view().earlier:
                 earlier.changes()
 
     def _load(self) -> View:
-        run, home = open_run(self.folder, self.home), self.home
-        shown = photo_columns(run), all_fixes(run), looks_of(run.gallery)
+        gc.disable()  # Searching a large run's millions of objects for garbage would take a quarter of the time.
+        try:
+            run, home = open_run(self.folder, self.home), self.home
+            shown = photo_columns(run), all_fixes(run), looks_of(run.gallery)
+        finally:
+            gc.enable()
         return View(run, home, *shown, draw_samples(run, self.journal.read()), Easel(run, home), Lessons(run, home))
 
     def _keep_up(self) -> None:

@@ -74,7 +74,7 @@ def learned_revisions(home: Path) -> dict[str, int]:
 
 
 def forget_masks(home: Path, *, but: Gallery) -> None:
-    for folder in (home / EARLIER).iterdir():
+    for folder in (home / EARLIER).glob("*"):
         if folder.name != but.id:
             shutil.rmtree(folder, ignore_errors=True)
 

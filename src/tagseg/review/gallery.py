@@ -1,8 +1,9 @@
 """A run's photos and masks, by number."""
 
 import json
-import struct
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -77,12 +78,9 @@ class Gallery:
             return np.array(mask)
 
     def size(self, row: int) -> tuple[int, int]:
-        """The upright width and height, from the mask's header. They are 0 if the mask is gone."""
-        try:
-            with open(f"{self.folder}/{self.masks[row]}", "rb", buffering=0) as file:  # noqa: PTH123 (thrice as fast)
-                return struct.unpack(">16xII", file.read(24))
-        except (OSError, struct.error):
-            return 0, 0
+        """The upright width and height, from the mask's header."""
+        with Image.open(self.folder / self.masks[row]) as mask:
+            return mask.size
 
     def digest(self, row: int) -> str:
         """Of the photo as it was masked."""
@@ -97,13 +95,16 @@ class Gallery:
             if self._hashed.get(row, ((),))[0] != now:
                 self._hashed[row] = now, photo_digest(path)
             digest, masked = self._hashed[row][1], self.digests[row]
-            if digest != masked if masked else photo_size(path) != self.size(row):
+            if digest != masked if masked else self._resized(row):
                 raise PhotoError(f"{path} has changed since it was masked. Put the original back, or learn again.")
         except PhotoError as error:
             self.unusable[row] = str(error)
             raise
         self.unusable.pop(row, None)
         return digest
+
+    def _resized(self, row: int) -> bool:
+        return not (self.folder / self.masks[row]).exists() or photo_size(self.sources[row]) != self.size(row)
 
     def usable(self, row: int) -> bool:
         try:
@@ -123,16 +124,23 @@ def need_run(folder: Path) -> None:
         raise TagsegError(f"{folder} is not a run: it lacks {RECORD} or {TABLE}. Name the folder that `fit -o` wrote.")
 
 
+@contextmanager
+def as_written(folder: Path, files: str) -> Iterator[None]:
+    """Names the files that the block reads, if it cannot make sense of them."""
+    try:
+        yield
+    except (ValueError, KeyError, TypeError) as error:
+        raise TagsegError(f"{files} in {folder} is not as tagseg wrote it ({error}). Fit again.") from error
+
+
 def read_gallery(folder: Path) -> Gallery:
     need_run(folder)
-    try:
+    with as_written(folder, f"{RECORD} or {TABLE}"):
         stored = (folder / RECORD).read_bytes()
         record = json.loads(stored)
         texts, quality, masked = _columns(folder / TABLE, list(record["classes"]))
         name = sha256(stored + photo_digest(folder / TABLE).encode()).hexdigest()[:12]
         return Gallery(folder, name, record, *texts, quality, masked)  # type: ignore[call-arg, arg-type]
-    except (ValueError, KeyError, TypeError) as error:
-        raise TagsegError(f"{RECORD} or {TABLE} in {folder} is not as tagseg wrote it ({error}). Fit again.") from error
 
 
 def _columns(table: Path, classes: list[str]) -> tuple[list[list[str]], Array, list[list[tuple[int, float]]]]:

@@ -12,9 +12,13 @@ from tagseg.io.output import MANIFEST, read_manifest, write_manifest
 KIND = "review"
 
 
+def home_of(run: Path) -> Path:
+    return run.with_name(f"{run.name}-{KIND}")
+
+
 def open_home(run: Path) -> Path:
     """The folder, made if need be. Its mark keeps a fit from replacing it, and from taking its masks for photos."""
-    home = run.with_name(f"{run.name}-{KIND}")
+    home = home_of(run)
     read_manifest(home, KIND)
     if not (home / MANIFEST).exists():
         home.mkdir(exist_ok=True)

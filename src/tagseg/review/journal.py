@@ -52,6 +52,11 @@ class Decision:
     """The id of the run that it was made on."""
     time: str = ""
 
+    @property
+    def teaches(self) -> bool:
+        """Whether a fit has anything to learn from it. An answer does not, nor does picking none."""
+        return self.kind in (TAG, MARK) or bool(self.clicks)
+
     def stored(self) -> dict[str, Any]:
         """Its fields that say something."""
         values = {own.name: value for own in fields(self) if (value := getattr(self, own.name)) not in ("", (), None)}
@@ -73,6 +78,11 @@ class Ledger:
         """Those that were not undone, oldest first."""
         undone = {line.undoes for line in self.lines}
         return [line for line in self.lines if line.kind != UNDO and line.id not in undone]
+
+    @cached_property
+    def by_id(self) -> dict[int, Decision]:
+        """Also those that were undone."""
+        return {line.id: line for line in self.lines if line.kind != UNDO}
 
     @cached_property
     def by_digest(self) -> dict[str, list[Decision]]:
@@ -123,7 +133,7 @@ class Journal:
                 if text := line.decode("utf-8-sig", "surrogateescape").strip():
                     decisions.append(_decision(json.loads(text)))
             except (ValueError, TypeError, AttributeError) as error:
-                if number == len(lines):
+                if number == len(lines) and isinstance(error, json.JSONDecodeError):
                     return tuple(decisions), len(data) - len(line)
                 raise TagsegError(
                     f"Line {number} of {self._path} is no decision ({error}). Mend or delete it."
@@ -136,4 +146,7 @@ def _decision(stored: dict[str, Any]) -> Decision:
     decision = Decision(**stored, clicks=clicks, shows=shows)
     if decision.kind not in KINDS or not isinstance(decision.id, int) or decision.id < 1:
         raise ValueError(f"it needs an id, and a kind out of {', '.join(KINDS)}")
+    if not all(isinstance(n, int) and n >= 0 for own in clicks for n in (own.x, own.y, own.width, own.height)):
+        raise ValueError("a click's pixels are whole numbers from 0")
+    datetime.fromisoformat(decision.time)
     return decision

@@ -20,7 +20,7 @@ from tagseg.review.easel import frozen_mask
 from tagseg.review.home import stamp
 from tagseg.review.journal import Ledger
 from tagseg.review.outcome import Outcome, outcomes
-from tagseg.review.recipe import MASKS, MERGED, POINTS, TAGS, Recipe
+from tagseg.review.recipe import MASKS, MEASURE, MERGED, POINTS, TAGS, Recipe
 from tagseg.review.run import Run
 from tagseg.review.table import write_table
 from tagseg.types import Array
@@ -29,7 +29,10 @@ COMMAND = "command.txt"
 
 
 class Lessons:
-    """Writes them for one run. Where no decision touches an input, the fit takes the user's own file."""
+    """Writes them for one run. Where no decision touches an input, the fit takes the user's own file.
+
+    One that decisions leave empty is still given, since that is how `first_given` knows to put the user's own back.
+    """
 
     def __init__(self, run: Run, home: Path) -> None:
         self._run, self._home = run, home
@@ -50,7 +53,7 @@ class Lessons:
         points = self._merged_points(decided)
         written = self._tags(decided), self._points(decided, points), self._masks(decided, points)
         for name, options in zip((TAGS, POINTS, MASKS), written, strict=True):
-            recipe = recipe if options is None else recipe.with_input(name, options)
+            recipe = recipe.with_input(name, options) if options else recipe
         with new_file(self._home / COMMAND) as draft:
             draft.write_text(command_line(recipe.words(run.gallery.folder)) + "\n", "utf-8", "surrogateescape")
         return recipe
@@ -85,9 +88,9 @@ class Lessons:
     ) -> dict[str, str] | None:
         given, path = self._run.given, self._home / f"{MERGED[POINTS]}.csv"
         touched = any(own.clicks or (own.tags and place in given.points) for place, own in decided.items())
-        if not (touched and points):
+        if not touched:
             path.unlink(missing_ok=True)
-            return {} if touched else None
+            return None
         write_points(path, [(str(given.dataset.photos[at].path), *p) for at, own in points.items() for p in own])
         return {POINTS: str(path)}
 
@@ -99,13 +102,11 @@ class Lessons:
         for place, mark in marks.items():
             if mark.value:
                 masks[place] = mark.frozen, partial(frozen_mask, self._home, mark, given.labels)
-            elif place in points:
-                masks.pop(place, None)
-            else:
+            elif place in masks or place not in points:
                 masks[place] = IGNORED, partial(np.full, gallery.size(rows[place])[::-1], -1, np.int16)
         if not (marks and masks):
             shutil.rmtree(folder, ignore_errors=True)
-            return {} if marks else None
+            return None
         if not (self._drawn and (folder / CLASSES).exists()):  # A fit from the command line may be reading it.
             write_labels(folder, given.labels)
         names = {CLASSES, TABLE}
@@ -121,4 +122,8 @@ class Lessons:
                 write([photo.name, str(photo.path), name, 1])
         for stale in [path for path in folder.iterdir() if path.name not in names]:
             stale.unlink()
-        return {MASKS: str(folder), "--white": IGNORED}
+        options = {flag: value for flag, value in self._run.recipe.options.items() if flag == MEASURE}
+        # A mask that was marked right is mostly the model's own, which would flatter the IoU measured on it.
+        if gallery.record["method"] == "fused" and any(mark.value for mark in marks.values()):
+            options[MEASURE] = "off"
+        return options | {MASKS: str(folder), "--white": IGNORED}

@@ -16,7 +16,7 @@ class Outcome:
     clicks: list[tuple[Decision, Click]] = field(default_factory=list)
     mark: Decision | None = None
     base: Decision | None = None
-    """The mark whose frozen mask is shown in place of the run's. It stays under the clicks that reopen the mask."""
+    """The mark whose frozen mask is shown in place of the run's. Clicks that reopen it lie over it until learned."""
 
     @property
     def painted(self) -> tuple[Click, ...]:
@@ -35,7 +35,7 @@ class Outcome:
         return sha256(repr(parts).encode()).hexdigest()[:12] if any(parts) else ""
 
 
-def outcome(decisions: Iterable[Decision]) -> Outcome:
+def outcome(run: Run, decisions: Iterable[Decision]) -> Outcome:
     result = Outcome()
     for own in decisions:
         if own.kind == TAG:
@@ -52,6 +52,8 @@ def outcome(decisions: Iterable[Decision]) -> Outcome:
             result.tags |= {click.tag: True for click in own.clicks if click.tag != BACKGROUND}
             if own.clicks and result.mark is result.base:
                 result.mark = None
+            if own.clicks and run.has_learned(own):
+                result.base = None
         elif own.kind == MARK:
             result.mark, result.base = own, own if own.value else None
     return result
@@ -62,11 +64,11 @@ def outcomes(run: Run, ledger: Ledger) -> dict[int, Outcome]:
     found: dict[int, Outcome] = {}
     for digest, decisions in ledger.by_digest.items():
         rows = [row for file in {own.file for own in decisions} for row in run.gallery.rows_of(digest, file)]
-        found |= dict.fromkeys(sorted(rows), outcome(decisions))
+        found |= dict.fromkeys(sorted(rows), outcome(run, decisions))
     return found
 
 
 def outcome_of(run: Run, ledger: Ledger, row: int) -> Outcome:
     if row in run.gallery.unusable or not (run.gallery.digests[row] or run.gallery.usable(row)):
         return Outcome()
-    return outcome(ledger.by_digest.get(run.gallery.digest(row), ()))
+    return outcome(run, ledger.by_digest.get(run.gallery.digest(row), ()))

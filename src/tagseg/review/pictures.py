@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from tagseg.io.overlay import fitted, shrunk
-from tagseg.io.photos import read_photo
+from tagseg.io.photos import photo_size, read_photo
 from tagseg.parallel.threads import CORES
 from tagseg.review.gallery import Gallery
 from tagseg.types import Array
@@ -24,7 +24,7 @@ def photo_file(gallery: Gallery, row: int, side: int | None) -> tuple[bytes, str
     """The upright RGB photo, as the model saw it, and its media type. With no `side` it has its own pixels."""
     photo, file = gallery.photo(row), BytesIO()
     with _DECODING:
-        picture = shrunk(photo.source, gallery.size(row), side) if side else read_photo(photo.source)
+        picture = shrunk(photo.source, photo_size(photo.source), side) if side else read_photo(photo.source)
         sharp = not side and photo.path.suffix.lower() not in (".jpg", ".jpeg")
         if (sharp and picture.width * picture.height <= LOSSLESS_PIXELS) or max(picture.size) > LONGEST_JPEG:
             picture.save(file, "PNG", compress_level=1)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,16 @@ from tagseg.errors import TagsegError
 from tagseg.io.tags import read_tags
 from tagseg.io.tags.reading import OPTIONS, Reading
 from tagseg.methods.settings import resolve
-from tagseg.review.home import write_json
+from tagseg.review.home import home_of, write_json
 from tagseg.run.record import command_words
 from tagseg.types import Dataset
 
 GIVEN = "given.json"
 TAGS, POINTS, MASKS = "tags", "--points", "--masks"
-INPUTS = {TAGS: OPTIONS, POINTS: (), MASKS: ("--white",)}
-"""What decisions are merged with, each with the options that say how it is read."""
+SET = "--set "
+MEASURE, ZOOM = f"{SET}measure", f"{SET}zoom"
+INPUTS = {TAGS: OPTIONS, POINTS: (), MASKS: ("--white", MEASURE)}
+"""What decisions are merged with, each with the options that say how it is used."""
 MERGED = {TAGS: "tags-corrected", POINTS: "points", MASKS: "masks"}
 """The stems of the results, in the review's folder."""
 SWITCHES = "--no-background", "--ray"
@@ -28,14 +30,21 @@ class Recipe:
     """The words of `tagseg fit`, less `-o`."""
 
     options: Mapping[str, Any]
-    """By flag. The tags are under `TAGS`."""
-    settings: Mapping[str, str]
+    """By flag. The tags are under `TAGS`, and a setting is under `SET` and its name."""
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {flag.removeprefix(SET): value for flag, value in self.options.items() if flag.startswith(SET)}
+
+    @property
+    def _flags(self) -> dict[str, Any]:
+        return {flag: value for flag, value in self.options.items() if not flag.startswith(SET)}
 
     def with_input(self, name: str, options: Mapping[str, Any]) -> "Recipe":
-        """With one of `INPUTS`, and how it is read, taken from `options`."""
+        """With one of `INPUTS`, and how it is used, taken from `options`."""
         own = {name, *INPUTS[name]}
         kept = {flag: value for flag, value in self.options.items() if flag not in own}
-        return replace(self, options=kept | {flag: value for flag, value in options.items() if flag in own})
+        return Recipe(kept | {flag: value for flag, value in options.items() if flag in own})
 
     @property
     def reading(self) -> Reading:
@@ -49,40 +58,24 @@ class Recipe:
         return read_tags(self.options[TAGS], classes=classes, reading=self.reading, background=background)
 
     def words(self, out: Path) -> list[str]:
-        flags = {flag: value for flag, value in self.options.items() if flag != TAGS}
+        flags = {flag: value for flag, value in self._flags.items() if flag != TAGS}
         return ["tagseg", "fit", self.options[TAGS], *command_words({"-o": out, **flags}, self.settings)]
 
     def arguments(self) -> dict[str, Any]:
         """Those of `tagseg.fit` that say the same."""
-        named = {flag.removeprefix("--"): value for flag, value in self.options.items() if flag not in OPTIONS}
+        named = {flag.removeprefix("--"): value for flag, value in self._flags.items() if flag not in OPTIONS}
         named |= {"background": not named.pop("no-background", False), "seed": int(named.get("seed", 0))}
         return named | {"reading": self.reading, "settings": self.settings}
 
 
-def recorded(record: Mapping[str, Any]) -> Recipe:
-    """What `run.json` says was asked."""
-    options: dict[str, Any] = {TAGS: record[TAGS]} if TAGS in record else {}
-    if "options" not in record:  # Format 1 has only the resolved settings.
-        usual = asdict(resolve(record["method"], record["preset"], {}))
-        options |= {f"--{name}": str(record[name]) for name in ("method", "preset", "seed")}
-        options |= {} if record["background"] else {"--no-background": True}
-        return Recipe(options, {k: str(v) for k, v in record["settings"].items() if usual.get(k, v) != v})
-    settings, words = {}, iter(record["options"])
-    for flag in words:
-        value = True if flag in SWITCHES else next(words)
-        if flag == "--set":
-            key, _, settings[key] = str(value).partition("=")
-        elif flag != "-o":
-            options[flag] = value
-    return Recipe(options, settings)
-
-
-def first_given(recipe: Recipe, home: Path) -> tuple[Recipe, bool]:
-    """The recipe with the user's own files in place of the review's, and whether it had any of the latter."""
-    file = home / GIVEN
-    # By name, so that a run and its review can be moved together.
-    paths = {name: Path(recipe.options.get(name, "")) for name in INPUTS}
-    merged = [name for name, path in paths.items() if (path.parent.name, path.stem) == (home.name, MERGED[name])]
+def first_given(record: Mapping[str, Any], run: Path, home: Path) -> tuple[Recipe, bool]:
+    """The run's recipe with the user's own files in place of the review's, and whether it had any of the latter."""
+    file, options = home / GIVEN, _recorded(record)
+    # By the name that the review had at the fit, so that it and its run can be moved, copied and renamed.
+    then = home_of(Path(options.pop("-o", run))).name
+    paths = {name: Path(options.get(name, "")) for name in INPUTS}
+    merged = [name for name, path in paths.items() if (path.parent.name, path.stem) == (then, MERGED[name])]
+    recipe = Recipe(options | _found_zoom(record, run))
     if merged and file.exists():
         try:
             given = dict(json.loads(file.read_text(encoding="utf-8")))
@@ -93,7 +86,32 @@ def first_given(recipe: Recipe, home: Path) -> tuple[Recipe, bool]:
     elif merged:
         raise TagsegError(
             f"This run learned from the review in {paths[merged[0]].parent}, and {file} is missing. "
-            f"Put that folder at {home}, or fit your own tags again."
+            f"Copy all that is in that folder into {home}, or fit your own tags again."
         )
     write_json(file, dict(recipe.options))
     return recipe, bool(merged)
+
+
+def _recorded(record: Mapping[str, Any]) -> dict[str, Any]:
+    """What `run.json` says was asked."""
+    options: dict[str, Any] = {TAGS: record[TAGS]} if TAGS in record else {}
+    if "options" not in record:  # Format 1 has only the resolved settings.
+        usual = asdict(resolve(record["method"], record["preset"], {}))
+        options |= {f"--{name}": str(record[name]) for name in ("method", "preset", "seed")}
+        options |= {} if record["background"] else {"--no-background": True}
+        return options | {SET + k: str(v) for k, v in record["settings"].items() if usual.get(k, v) != v}
+    for flag in (words := iter(record["options"])):
+        value = True if flag in SWITCHES else next(words)
+        if flag == "--set":
+            key, _, options[SET + key] = str(value).partition("=")
+        else:
+            options[flag] = value
+    return options
+
+
+def _found_zoom(record: Mapping[str, Any], run: Path) -> dict[str, str]:
+    """The zoom that the fit found for itself. Finding it again would be slow, and another would encode every photo."""
+    if record["settings"].get("zoom") != 0 or not (file := run / "model/model.json").exists():
+        return {}
+    *_, facts = json.loads(file.read_bytes())["stages"].values()
+    return {ZOOM: str(facts["zoom"])}

@@ -23,12 +23,14 @@ GET api/RUN/overview
     (true, false or null). `stale` lists earlier runs' rows of that file. `earlier` says whether there are masks from
     before learning.
 GET api/RUN/photos
-    Columns: `{names, widths, heights, quality, tags, masked, qualities}`. The last three have a list for each
+    Columns: `{names, quality, tags, masked, qualities}`. The last three have a list for each
     photo. They are the given tags and the run's masks: lay `decisions.photos` over them. Beside them, `root`
     is what the names lack of their paths, and `drawn` lists the photos that the user gave a true mask for.
 GET api/RUN/fixes
     The audit, surest first: `[{photo, tag, score, wrong, box}]`. A fix is decided if its photo's tag is, and accepted
     if that differs from `wrong`.
+GET api/RUN/photos/N/size
+    `[width, height]`.
 GET api/RUN/photos/N/picture?side=S
     The upright photo, at most S long. With no `side`, it has its own pixels.
 GET api/RUN/photos/N/mask?side=S&of=now|run|before&version=V
@@ -38,12 +40,14 @@ GET api/RUN/photos/N/mask?side=S&of=now|run|before&version=V
 POST api/RUN/photos/N/open
     Prepares for clicks, which takes about a second: call it on enlarging a photo. Gives the photo's *outcome*.
 
-GET api/RUN/decisions
-    `{revision, decisions, photos, unusable}`. `decisions` are the lines of `decisions.jsonl` that stand, oldest first,
-    each with its `photo` (or null), why it is `lost` (or ""), and whether it is `new` to the model. `photos` has the
-    outcome of each decided photo: `{tags: {tag: present}, clicks: [{id, label, x, y, width, height}], mark: {id, right}
-    or null, version}`. `version` names its mask, and is "" for the run's own. `unusable` says which photos are changed
-    or gone.
+GET api/RUN/decisions?since=REVISION
+    `{revision, decisions, undone, photos, standing, withdrawn, unusable}`. The first lists hold only what came after
+    `since`. `decisions` are the lines of `decisions.jsonl` that stand, oldest first, each with its `photo` (or null),
+    that photo's `copies`, why it is `lost` (or ""), and whether it is `new` to the model (null if it teaches nothing).
+    `undone` are ids. `photos` has the outcome of each photo that these concern: `{tags: {tag: present}, clicks: [{id,
+    label, x, y, width, height}], mark: {id, right} or null, version}`. `version` names its mask, and is "" for the
+    run's own. `standing` counts all that stand, and `withdrawn` those that were undone after the model learned them.
+    `unusable` says which photos are changed or gone. When that changes, so may any line's `lost`.
 POST api/RUN/decisions?side=S
     Takes a list, saved all or none, of
         {kind: "tag", photo, tag, present}
@@ -74,7 +78,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from tagseg.errors import TagsegError
 from tagseg.review.asking import next_photos, open_choices
-from tagseg.review.browsing import all_decisions, decided, overview, to_json
+from tagseg.review.browsing import decided, decisions_since, overview, to_json
 from tagseg.review.deciding import AnyRequest, Stale, Unknown, among, undoing
 from tagseg.review.desk import Desk, View
 from tagseg.review.journal import PICK, Decision, Ledger
@@ -157,6 +161,11 @@ def fixes(view: OwnView) -> Response:
     return Response(view.fixes, media_type="application/json")
 
 
+@router.get("/{run}/photos/{photo}/size")
+def size(view: OwnView, row: Row) -> Response:
+    return reply(view.run.gallery.size(row))
+
+
 @router.get("/{run}/photos/{photo}/picture")
 def picture(view: OwnView, row: Row, side: Side = None) -> Response:
     view.run.gallery.checked(row)
@@ -193,8 +202,8 @@ def open_photo(desk: OwnDesk, view: OwnView, row: Row) -> Response:
 
 
 @router.get("/{run}/decisions")
-def decisions(desk: OwnDesk, view: OwnView) -> Response:
-    return reply(all_decisions(view.run, desk.journal.read()))
+def decisions(desk: OwnDesk, view: OwnView, since: int = 0) -> Response:
+    return reply(decisions_since(view.run, desk.journal.read(), since))
 
 
 @router.post("/{run}/decisions")
@@ -207,9 +216,9 @@ def decide(desk: OwnDesk, view: OwnView, asked: list[AnyRequest], side: Side = N
 @router.post("/{run}/undo")
 def undo(desk: OwnDesk, view: OwnView, ids: list[int], side: Side = None) -> Response:
     before = desk.journal.read()
-    undone = {own.undoes for own in desk.decide(lambda ledger: undoing(ids, ledger))}
+    undone = desk.decide(lambda ledger: undoing(view, ids, ledger))
     after = desk.journal.read()
-    return reply(_effect(view, before, after, [own for own in after.lines if own.id in undone], side))
+    return reply(_effect(view, before, after, [after.by_id[own.undoes] for own in undone if own.undoes], side))
 
 
 def _effect(view: View, before: Ledger, after: Ledger, made: list[Decision], side: int | None) -> dict[str, Any]:

@@ -3,21 +3,23 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from tagseg.errors import PhotoError, TagsegError
+from tagseg.io.masks import TABLE
 from tagseg.io.photos import photo_digest
 from tagseg.io.points import match_points, read_points
 from tagseg.io.truth import UserMask, match_masks
 from tagseg.report.contents import Fix, read_fixes
 from tagseg.review.earlier import learned_revisions
-from tagseg.review.gallery import Gallery, read_gallery
+from tagseg.review.gallery import RECORD, Gallery, as_written, read_gallery
 from tagseg.review.journal import Decision
-from tagseg.review.recipe import MASKS, POINTS, TAGS, Recipe, first_given, recorded
-from tagseg.run.doubts import Doubts, read_doubts
+from tagseg.review.recipe import MASKS, POINTS, TAGS, Recipe, first_given
+from tagseg.run.doubts import DOUBTS, Doubts, read_doubts
 from tagseg.types import BACKGROUND, Array, Dataset, Photo, Point
 
 
@@ -41,6 +43,8 @@ class Run:
     """Whether its fit learned from this review."""
     learned: Mapping[str, int]
     """See `learned_revisions`."""
+    began: float
+    """When its fit did, as a timestamp that is good to a second."""
     given: Given
     problem: str
     """Why the fit cannot be repeated, if it cannot. Browsing and deciding go on."""
@@ -66,8 +70,11 @@ class Run:
 
     def has_learned(self, decision: Decision) -> bool:
         """Those that were made while its fit ran came too late."""
-        earlier = self.taught and decision.run != self.gallery.id
-        return earlier and decision.id <= self.learned.get(decision.run, decision.id)
+        if not self.taught or decision.run == self.gallery.id:
+            return False
+        if decision.run in self.learned:
+            return decision.id <= self.learned[decision.run]
+        return datetime.fromisoformat(decision.time).timestamp() <= self.began + 1  # It was fitted by the command.
 
     def is_removal(self, fix: Fix) -> bool:
         return bool(self.tags[fix.photo, fix.tag] > 0)
@@ -75,7 +82,13 @@ class Run:
 
 def open_run(folder: Path, home: Path) -> Run:
     gallery = read_gallery(folder)
-    recipe, taught = first_given(recorded(gallery.record), home)
+    with as_written(folder, f"{RECORD} or model/model.json"):
+        recipe, taught = first_given(gallery.record, folder, home)
+        began = (folder / RECORD).stat().st_mtime - sum(gallery.record.get("seconds", {}).values())
+    with as_written(folder, DOUBTS):
+        doubts = read_doubts(folder)
+    with as_written(folder, f"audit.csv or {TABLE}"):
+        fixes = read_fixes(folder, _named(gallery))
     given, problem = Given(Dataset([], gallery.classes, np.zeros((0, len(gallery.classes)), np.int8)), ()), ""
     background = gallery.record["background"]
     try:
@@ -94,8 +107,7 @@ def open_run(folder: Path, home: Path) -> Run:
             given = replace(given, points=match_points(read_points(path), dataset, background=background))
     except TagsegError as error:
         problem = str(error)
-    doubts, fixes = read_doubts(folder), read_fixes(folder, _named(gallery))
-    return Run(gallery, recipe, taught, learned_revisions(home), given, problem, doubts, fixes)
+    return Run(gallery, recipe, taught, learned_revisions(home), began, given, problem, doubts, fixes)
 
 
 def _named(gallery: Gallery) -> Dataset:

@@ -63,7 +63,7 @@ class DecisionList {
   #row(line) {
     const [{ source }, { photo }] = [this, line];
     const picture = photo === null ? make("span", { className: "well" }) : thumbnailButton(source, photo, () => this.viewer.open([photo]));
-    const state = line.lost ? `lost: ${line.lost}` : line.kind === "answer" ? "" : line.new ? "not learned yet" : "learned";
+    const state = line.lost ? `lost: ${line.lost}` : line.new === null ? "" : line.new ? "not learned yet" : "learned";
     const time = new Date(line.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
     const about = [make("h3", {}, describe(source, line)), pathLine(source.names[photo] ?? line.file), make("p", {}, time, state && ", ", make("b", { className: line.lost ? "lost" : "" }, state))];
     return make("article", { className: "row decision" }, picture, make("div", {}, ...about), withdrawButton(this.decisions, line));

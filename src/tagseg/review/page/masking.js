@@ -154,7 +154,7 @@ class MaskPanel {
 
   #list() {
     const { source, decisions, viewer } = this;
-    const own = decisions.lines.filter((line) => line.photo === viewer.photo).reverse();
+    const own = decisions.linesAbout(viewer.photo).reverse();
     const item = (line) => make("li", {}, make("span", {}, describe(source, line)), withdrawButton(decisions, line));
     keepingFocus(this.lines, () => this.lines.replaceChildren(...own.map(item)), viewer.stage.element);
     this.decided.hidden = !own.length;

@@ -1,6 +1,6 @@
 // Decisions on the server. The page shows one only once the server has saved it, and says so if it has not.
 //
-//   lines         The decisions that stand, oldest first. Fires "listed" when they have been read anew.
+//   lines         The decisions that stand, oldest first. Fires "listed" when they have changed.
 //   outcome(n)    What a photo's decisions come to
 //   saving        How many requests wait for their answer. Fires "saving" when that changes.
 
@@ -12,7 +12,7 @@ class SavedDecisions extends Decisions {
   #steps = remembered("steps") ?? [];
   #outcomes = {};
   #revision = -1; // Of the outcomes. The lines may be older.
-  #listed = -1;
+  #listed; // The last listing, with the outcomes of all so far.
   #listing = null;
   #queue = Promise.resolve();
   lines = [];
@@ -30,9 +30,13 @@ class SavedDecisions extends Decisions {
     return this.#steps.length > 0;
   }
 
-  // Those that the model has not learned from.
+  // Those that the model has not learned from, and those that it has but were undone.
   get fresh() {
-    return this.lines.filter((line) => line.new).length;
+    return this.lines.filter((line) => line.new).length + this.#listed.withdrawn;
+  }
+
+  linesAbout(photo) {
+    return this.lines.filter((line) => line.photo === photo || line.copies.includes(photo));
   }
 
   outcome(photo) {
@@ -46,10 +50,8 @@ class SavedDecisions extends Decisions {
 
   // Catches up with this revision, and with this tab's own decisions.
   async sync(revision = 0) {
-    while (this.#listed < Math.max(revision, this.#revision)) {
-      const listing = await (this.#listing ??= this.source.ask("decisions").finally(() => (this.#listing = null)));
-      if (listing.revision > this.#listed) this.#take(listing);
-      else if (listing.revision < this.#listed) return; // Lines were deleted from the file.
+    while (this.#listed.revision < Math.max(revision, this.#revision)) {
+      if (!(await (this.#listing ??= this.#list().finally(() => (this.#listing = null))))) return;
     }
   }
 
@@ -75,7 +77,7 @@ class SavedDecisions extends Decisions {
     }
     return this.#inTurn(`Taking back the tag ${name} of ${source.names[photo]}`, async () => {
       await this.sync();
-      const own = this.lines.filter((line) => line.kind === "tag" && line.photo === photo && line.tag === name);
+      const own = this.linesAbout(photo).filter((line) => line.kind === "tag" && line.tag === name);
       await this.#post("undo", own.map((line) => line.id));
       this.#keep([...this.#steps, { again: [asked({ photo, tag, present: was })], run: source.run }]);
     });
@@ -124,8 +126,21 @@ class SavedDecisions extends Decisions {
     return effect;
   }
 
-  #take({ revision, decisions, photos }) {
-    [this.#listed, this.lines] = [revision, decisions];
+  // Reads only what is new, unless a photo was lost or found, or the file was edited. Resolves to whether any was.
+  async #list() {
+    const before = this.#listed;
+    const news = await this.source.ask(`decisions?since=${before.revision}`);
+    if (news.revision <= before.revision) return false;
+    const undone = new Set(news.undone);
+    const decisions = this.lines.filter(({ id }) => !undone.has(id)).concat(news.decisions);
+    const whole = decisions.length === news.standing && JSON.stringify(news.unusable) === JSON.stringify(before.unusable);
+    this.#take(whole ? { ...news, decisions, photos: { ...before.photos, ...news.photos } } : await this.source.ask("decisions"));
+    return true;
+  }
+
+  #take(listing) {
+    const { revision, decisions, photos } = listing;
+    [this.#listed, this.lines] = [listing, decisions];
     if (revision >= this.#revision) this.#show(revision, photos);
     // A photo's number holds for one run only.
     this.#keep(this.#steps.filter((step) => (step.again ? step.run === this.source.run : step.ids[1] > revision || this.#linesOf(step).length)));

@@ -85,7 +85,7 @@ async function loadSource(run) {
     ask: own,
     thumbnail: (photo) => url(photo, "picture", true),
     picture: (photo) => url(photo, "picture"),
-    size: (photo) => (columns.widths[photo] ? [columns.widths[photo], columns.heights[photo]] : undefined),
+    size: (photo) => own(`photos/${photo}/size`).catch(() => {}),
     ownMask: (photo, of, small) => url(photo, "mask", small, { of }),
     mask(photo, small) {
       const [version, { fresh }] = [source.versionOf(photo), source];
