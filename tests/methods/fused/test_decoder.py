@@ -57,6 +57,14 @@ def test_the_painter_learns_a_hairline_at_its_true_width():
     assert (after & line).sum() > 0.85 * (after | line).sum()
 
 
+def test_crops_of_corrections_hold_them_and_teach_nothing_else():
+    *photo, line = hairline(0)
+    only = torch.zeros_like(line)
+    only[44:, :3] = True
+    taught = cut_crops(*photo, line.short(), 8, torch.Generator(), only).truth >= 0
+    assert taught.sum((1, 2)).min() > 0 and taught.sum((1, 2)).max() <= only.sum()
+
+
 def test_a_steady_mask_is_poor_where_an_unlike_cue_sees_the_class_elsewhere():
     judge, patches, left = random_decoder(1).judge, torch.zeros(4, 8, WIDTH), (torch.arange(64) < 16).expand(32, -1)
     patches[:, :2] = judge.witnesses[0]

@@ -28,7 +28,7 @@ def find_choices(teacher: Teacher) -> list[Choice]:
         for cue in consensus.weights[:, k].argsort(descending=True).tolist():
             if (consensus.likeness[k, cue, cues] < UNLIKE).all():
                 cues.append(cue)
-        photos = _open_photos(features, teacher.posterior[:, k] > 0.5)[:ASKED_PHOTOS]
+        photos = _open_photos(features, teacher.posterior[:, k] > 0.5, teacher.posterior[:, k])[:ASKED_PHOTOS]
         asked += [(index, k, cues[:MOST_GUESSES]) for index in photos if len(cues) > 1]
     return [choice for choice in in_threads(lambda each: _choice(teacher, *each), asked) if len(choice.masks) > 1]
 
@@ -58,12 +58,9 @@ def find_leads(examples: LabelledPhotos, overlaps: Tensor) -> dict[str, list[int
     }
 
 
-def _open_photos(features: Features, present: Tensor, worth: Tensor | None = None) -> list[int]:
-    """Those with the class, the worthiest first: one of each group of near-duplicates that the user has not seen to."""
-    seen, worths = (
-        {*features.masks, *features.points, *features.ignored},
-        (present if worth is None else worth).tolist(),
-    )
-    holds, groups = present.tolist(), (group.tolist() for group in features.bank.groups)
-    best = (max(group, key=lambda index: (holds[index], worths[index])) for group in groups if seen.isdisjoint(group))
+def _open_photos(features: Features, present: Tensor, worth: Tensor) -> list[int]:
+    """Those with the class, the worthiest first: one of each group of near-duplicates that nobody has reviewed."""
+    holds, worths = present.tolist(), worth.tolist()
+    groups = filter(features.reviewed.isdisjoint, (group.tolist() for group in features.bank.groups))
+    best = (max(group, key=lambda index: (holds[index], worths[index])) for group in groups)
     return sorted((index for index in best if holds[index]), key=lambda index: (-worths[index], index))

@@ -56,6 +56,11 @@ class Features:
         return torch.tensor([index in self.masks for index in range(len(self.rows))])
 
     @cached_property
+    def reviewed(self) -> frozenset[int]:
+        """The photos whose pixels the user has had a say in."""
+        return self.ignored.union(self.masks, self.points)
+
+    @cached_property
     def tag_scores(self) -> Tensor:
         """(photos, classes, kinds) evidence for each tag, by scorers that never saw that photo's tags."""
         views = *self.bank.pooled.chunk(2, 1), *([self.names.wholes] if self.names else [])

@@ -32,6 +32,8 @@ class PseudoLabel:
     weight: float
     pixels: Tensor | None
     """(8 rows, 8 columns) int16 labels, with −1 ignored, if the photo was labelled that finely."""
+    corrections: Tensor | None = None
+    """Bools, if there are any: the pixels that the user's points changed."""
 
 
 class Head(nn.Sequential):

@@ -75,8 +75,8 @@ class Teacher:
         outlined = outline_objects(Sam(), scene, _compete(evidence - PROMPTED), objects)
         return pamr_from_half(torch.cat([maps, resize(outlined[1:], half)]), guide).unflatten(0, (2, -1)), guide
 
-    def pixel_label(self, index: int) -> Tensor:
-        """(8 rows, 8 columns) int16, as the photo's points correct it."""
+    def pixel_label(self, index: int) -> PseudoLabel:
+        """As the photo's points correct it."""
         features, classes = self.features, self.classes(index)
         claims = torch.zeros(1, *(SCALE * cells for cells in features.bank.grids[index]))
         if len(classes):
@@ -85,9 +85,13 @@ class Teacher:
             separations = torch.stack([separation(own, guide) for own in evidence])
             ends = THRESHOLDS[best_threshold(separations, self.consensus.borders[classes])]
             claims = torch.cat([claims, evidence * (evidence > ends[:, None, None])])
-        mask, points = self._labels(classes)[claims.max(0).indices].short().numpy(), features.points.get(index, ())
+        pixels = self._labels(classes)[claims.max(0).indices].short()
+        if index not in features.points:
+            return _from_pixels(pixels)
         scene, background = features.scene(index), features.job.background
-        return torch.from_numpy(corrected(scene, mask, points, background=background))
+        fixed = torch.from_numpy(corrected(scene, pixels.numpy(), features.points[index], background=background))
+        changed = fixed != pixels
+        return replace(_from_pixels(fixed), weight=CLICKED, corrections=changed if changed.any() else None)
 
     def label(self, index: int) -> PseudoLabel:
         features, classes, grid = self.features, self.classes(index), self.features.bank.grids[index]
@@ -96,11 +100,11 @@ class Teacher:
         if index in features.masks:
             return _from_pixels(pixel_labels(features.masks[index](), grid))
         if index in features.points:
-            return replace(_from_pixels(self.pixel_label(index)), weight=CLICKED)
+            return self.pixel_label(index)
         if not len(classes):
             return _from_shares(torch.ones(grid[0] * grid[1], 1), self._labels(classes), 1.0)
         if index < LEAST_DRAWN or index in features.outlined:
-            return _from_pixels(self.pixel_label(index))
+            return self.pixel_label(index)
         lead = self.patch_evidence(index, classes) - self.consensus.borders[classes, None, None]
         return _from_shares(_compete(lead).flatten(1).T, self._labels(classes), ROUGH)
 
@@ -120,7 +124,8 @@ def points_as_masks(teacher: Teacher) -> Features:
     """The features, with the corrected label of each photo that has points standing in for its true mask."""
     features = teacher.features
     labels = track(in_threads(teacher.pixel_label, features.points), "Spreading points", len(features.points))
-    masks = {index: label.numpy for index, label in zip(features.points, labels, strict=True)}
+    drawn = zip(features.points, (label.pixels for label in labels), strict=True)
+    masks = {index: pixels.numpy for index, pixels in drawn if pixels is not None}
     return replace(features, masks={**features.masks, **masks})
 
 

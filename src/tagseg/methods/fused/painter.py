@@ -96,15 +96,26 @@ def _priors(coarse: Tensor, guide: Tensor) -> Tensor:
 
 
 def cut_crops(
-    coarse: Tensor, guide: Tensor, pixels: Tensor, truth: Tensor, count: int, random: torch.Generator
+    coarse: Tensor,
+    guide: Tensor,
+    pixels: Tensor,
+    truth: Tensor,
+    count: int,
+    random: torch.Generator,
+    only: Tensor | None = None,
 ) -> Crops | None:
-    """Examples from where labels meet. `truth` is (8 rows, 8 columns) labels, with −1 ignored."""
+    """Examples from where labels meet. `truth` is (8 rows, 8 columns) labels, with −1 ignored.
+
+    With `only`, they teach just the pixels that these bools pick.
+    """
     live = live_labels(coarse.flatten(1).amax(1))
     if len(live) < 2 or min(truth.shape) < CROP:
         return None
     contrast, priors = _contrast(pixels), _priors(coarse[live], guide)
     priors, live = F.pad(priors, (0, 0, 0, 0, 0, CROP_LABELS)), F.pad(live, (0, CROP_LABELS), value=-1)
     doubt = F.avg_pool2d(1 - priors[1].amax(0, keepdim=True), CROP, 2)[0].clamp(min=0) + 1e-9
+    if only is not None:
+        doubt, truth = doubt * F.avg_pool2d(only[None].float(), CROP, 2)[0] + 1e-15, truth.where(only, -1)
     found = []
     for place in torch.multinomial(doubt.flatten(), count, True, generator=random):
         top, left = (2 * at for at in divmod(int(place), doubt.shape[1]))

@@ -19,8 +19,8 @@ ENLARGED = 4 / 3
 """Tiles may have this many times the photo's pixels."""
 PROBED_PHOTOS = 120
 PROBE_STEPS = 150
-SMALL = 16
-"""Patches. The cues blur a speck or a hairline to nearly this area, so such a class may be any amount smaller."""
+SMALL = 25
+"""Patches. The cues blur a speck or a hairline to about half of this, so such a class may be any amount smaller."""
 SEEN = 0.75
 """The area under the tags' ROC curve below which the classes may be too small to be seen at all."""
 GAIN = 0.05

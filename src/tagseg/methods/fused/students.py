@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -25,6 +24,8 @@ PAINTED_PHOTOS = 400
 ALIKE = 0.5
 """The IoU from which two heads have found the same things."""
 CROPS, MOST_CROPS_A_PHOTO = 3000, 40
+CORRECTED_SHARE, CORRECTIONS_FOR_HALF = 0.35, 4
+"""The most of the painter's training that goes to what points changed, and the photos with which it is half of that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class LabelledPhotos:
     labels: Sequence[PseudoLabel]
     posterior: Tensor
 
-    @cached_property
+    @property
     def targets(self) -> tuple[Tensor, Tensor]:
         return patch_targets(self.labels, len(self.features.job.labels))
 
@@ -100,11 +101,9 @@ def stranger_overlaps(examples: LabelledPhotos, crossed: CrossFit, presence: Pre
 def learn_painter(examples: LabelledPhotos, crossed: CrossFit, presence: Presence, *, steps: int) -> Painter:
     features, bank = examples.features, examples.features.bank
     truths = {index: label.pixels for index, label in enumerate(examples.labels) if label.pixels is not None}
-    drawn = sorted(truths, key=lambda index: index not in features.masks and index not in features.points)[
-        :PAINTED_PHOTOS
-    ]
+    drawn = sorted(truths, key=lambda index: index not in features.reviewed)[:PAINTED_PHOTOS]
 
-    def crops(index: int) -> Crops | None:
+    def crops(index: int, only: Tensor | None) -> Crops | None:
         heads = crossed.strangers[index], crossed.head
         new, known = (_coarse(bank, index, head, presence, examples.posterior[index]) for head in heads)
         # A stranger errs as the head will on new photos. But a thing that it wholly misses or makes up is no border's
@@ -113,9 +112,13 @@ def learn_painter(examples: LabelledPhotos, crossed: CrossFit, presence: Presenc
         coarse = new if (both / either).min() > ALIKE else known
         guide, pixels = pictures(features.scene(index), bank.grids[index], Painter.pixels_a_patch)
         count, random = min(CROPS // len(drawn), MOST_CROPS_A_PHOTO), torch.Generator().manual_seed(index)
-        return cut_crops(coarse, guide, pixels, truths[index], count, random)
+        return cut_crops(coarse, guide, pixels, truths[index], count, random, only)
 
-    cut = zip(drawn, track(in_threads(crops, drawn), "Cutting borders", len(drawn)), strict=True)
-    found = {index: own for index, own in cut if own}
-    weights, labels = examples.weights[list(found)], len(features.job.labels)
-    return fit_painter(list(found.values()), weights, labels=labels, steps=steps, runtime=bank.runtime)
+    # The rest of a clicked mask is as wide as ever, so the corrections come once more, alone.
+    corrected = [(index, only) for index in drawn if (only := examples.labels[index].corrections) is not None]
+    asked = [*((index, None) for index in drawn), *corrected]
+    cut = list(track(in_threads(lambda each: crops(*each), asked), "Cutting borders", len(asked)))
+    weights, share = examples.weights[drawn], CORRECTED_SHARE / (len(corrected) + CORRECTIONS_FOR_HALF)
+    weights = torch.cat([weights, (weights.sum() * share / (1 - share * len(corrected))).repeat(len(corrected))])
+    weights, labels = weights[[own is not None for own in cut]], len(features.job.labels)
+    return fit_painter([own for own in cut if own], weights, labels=labels, steps=steps, runtime=bank.runtime)
