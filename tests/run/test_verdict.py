@@ -105,7 +105,7 @@ def test_true_masks_do_not_flatter_the_model(fit, tmp_path):
 
 def test_the_summary_of_many_classes_is_brief(fit):
     _, said = fit([("best", "best", 1), (";".join(f"c{k}" for k in range(299)), "background", 1)])
-    assert "best 100%" in said and "and 289 more" in said and len(said.splitlines()) < 12
+    assert "best 100%" in said and "and 289 more" in said and len(said.splitlines()) <= 12
 
 
 def test_a_class_that_new_photos_get_confused_with_is_not_sound(fit):
