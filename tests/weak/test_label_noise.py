@@ -54,3 +54,19 @@ def test_clean_tags_stand_where_two_classes_can_barely_be_told_apart(seed):
     which = tags[:, :1] - tags[:, 1:] + torch.randn(200, 1)
     scores = tags.sum(1, keepdim=True) * (2 + torch.cat([which, -which], 1)) + 0.5 * torch.randn(200, 2)
     assert torch.equal(fit_noise(scores[..., None], tags.to(torch.int8)).posterior > 0.5, tags > 0)
+
+
+def test_clean_tags_stand_in_a_large_set_where_some_photos_look_like_the_other_class():
+    """Such photos are explained far better as noise, and the more so the more there are."""
+    tags = torch.eye(3)[torch.randint(3, (1000,))][:, 1:]
+    looks = torch.where(torch.rand(1000, 1) < 0.08, tags.flip(1), tags)
+    scores = 2 * looks + torch.randn(1000, 2)
+    flagged = (fit_noise(scores[..., None], tags.to(torch.int8)).posterior > 0.5) != (tags > 0)
+    assert flagged.any(1).float().mean() < 0.01
+
+
+def test_heavy_noise_is_repaired_in_a_small_set():
+    present = torch.rand(120, 3) < 0.5
+    tags = (present & (torch.rand(120, 3) < 0.5)).to(torch.int8)
+    repaired = fit_noise((2.2 * present + torch.randn(120, 3))[..., None], tags).posterior > 0.5
+    assert (repaired != present).sum() < (tags.bool() != present).sum() / 2

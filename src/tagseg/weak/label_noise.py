@@ -17,6 +17,10 @@ OPEN_MIND, TRUST = 3.0, 300.0
 """The set is taken to hold this many more tags that are right, and one more of each fault, so that no rate is 0."""
 CLUMPED = 0.8
 """Scores this clearly in two clumps are sure. A bell curve, cut in the middle, has 0.64."""
+WORSE = 1.5
+"""Tags that seem to make this many times the scores' errors are noisy, however weak the scores are."""
+WEAK = 0.2
+"""The errors for each class in a photo from which scores' own hard cases look like noise in the tags."""
 PROOF = 6.0
 """The log-likelihood by which noise must explain the tags better than trusting them does."""
 SLOPE_PRIOR, INTERCEPT_PRIOR, RATE_PRIOR = 8.0, 1.0, 20.0
@@ -66,17 +70,20 @@ def fit_noise(scores: Tensor, tags: Tensor, known: NoiseFit | None = None) -> No
     With `known`, its rates stand and only p is fitted. Scores learned from repaired tags echo the given tags
     faintly, which would make the tags seem cleaner than they are.
 
-    Scores that barely predict a tag look much like sure scores and noisy tags, so unless they fall into clumps,
-    noise has to be shown.
+    Scores that barely predict a tag look much like sure scores and noisy tags. So unless they fall into clumps,
+    noise has to be shown, and weak scores can show only heavy noise.
     """
     if known:
         return _fit(scores, tags, OPEN_MIND, rates=known.rates)[0]
     noisy, _ = _fit(scores, tags, OPEN_MIND)
-    if _clumped(noisy.odds(scores)) > CLUMPED:
+    errors = torch.minimum(noisy.held_out, 1 - noisy.held_out).sum()
+    if _clumped(noisy.odds(scores)) > CLUMPED or (noisy.posterior - (tags > 0).float()).abs().sum() > WORSE * errors:
         return noisy
     # Without swaps, which would also explain clean classes that exclude each other.
-    (_, doubting), (trusted, trusting) = (_fit(scores, tags, trust, swaps=False) for trust in (OPEN_MIND, TRUST))
-    return noisy if trusting - doubting > PROOF else trusted
+    trusted, trusting = _fit(scores, tags, TRUST, swaps=False)
+    if errors > WEAK * noisy.posterior.sum():
+        return trusted
+    return noisy if trusting - _fit(scores, tags, OPEN_MIND, swaps=False)[1] > PROOF else trusted
 
 
 def _clumped(odds: Tensor) -> float:
