@@ -1,15 +1,19 @@
 """The decoder's parts, on inputs with known answers."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from made_decoder import WIDTH, random_decoder
 
+from tagseg.backbones.dino import Dino
 from tagseg.backbones.runtime import Runtime
+from tagseg.backbones.scene import Scene
 from tagseg.methods.fused import detail, painter, quality
 from tagseg.methods.fused.decoder import Decoder
 from tagseg.methods.fused.painter import Painter, cut_crops, fit_painter
 from tagseg.methods.fused.presence import LIFT
+from tagseg.methods.fused.segmenter import FusedSegmenter
 from tagseg.ops.pamr import pamr
 
 
@@ -73,6 +77,15 @@ def test_a_steady_mask_is_poor_where_an_unlike_cue_sees_the_class_elsewhere():
     )
     assert right > 0.95
     assert wrong < 0.1
+
+
+def test_an_empty_mask_of_a_new_photo_is_worth_less_from_a_model_that_draws_badly():
+    decoder, photo = random_decoder(2), np.zeros((28, 28, 3), np.uint8)
+    decoder.presence.intercepts.fill_(-50)
+    segmenter = FusedSegmenter(Dino(patches=64, middle=True), decoder.to(Runtime.choose().device), ("", "a", "b"))
+    decoder.judge.reliability[1:] = torch.tensor([0.1, 0.4])
+    new, tagless = segmenter.infer([Scene(photo), Scene(photo, tags=np.zeros(2, np.int8))])
+    assert (new.quality, tagless.quality) == pytest.approx((0.5, 1))
 
 
 @pytest.mark.parametrize("legacy", [False, True])

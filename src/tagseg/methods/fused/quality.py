@@ -51,6 +51,11 @@ class Judge(Tensors):
             radius=distances.amin(1).quantile(USUAL, interpolation="higher"),
         )
 
+    @property
+    def vigilance(self) -> float:
+        """How far to believe it that a photo holds nothing. A model that draws its classes badly also misses them."""
+        return float(self.reliability[-len(self.witnesses) :].mean() ** self.powers[-1])
+
     def familiarity(self, patches: Tensor) -> Tensor:
         """1 for a photo like those that were learned from, and 0 at 1.5 times their `radius`."""
         distance = (self.examples - patches.mean((0, 1))).norm(dim=1).min()

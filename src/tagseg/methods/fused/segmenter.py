@@ -50,4 +50,5 @@ class FusedSegmenter:
             iou=decoder.judge(reading.patches, presence, probabilities, live),
         )
         each = {name: quality * familiarity for name, quality in said.class_quality.items()}
-        return replace(said, quality=said.quality * familiarity, class_quality=each)
+        trust = 1.0 if each or scene.tags is not None else decoder.judge.vigilance
+        return replace(said, quality=said.quality * familiarity * trust, class_quality=each)
