@@ -48,6 +48,21 @@ def test_each_worker_and_rank_finds_its_own_device(gpus, monkeypatch):
     assert pickle.loads(auto) == Runtime(torch.device("cuda:1"), torch.bfloat16, 32, "auto")
 
 
+def test_a_gpu_takes_one_piece_of_work_at_a_time_and_a_cpu_one_for_each_thread():
+    def threads(device):
+        infer = Runtime(torch.device(device)).infer
+        with ThreadPoolExecutor(3) as pool:
+            return set(pool.map(lambda _: (together.wait(), infer(threading.get_ident))[1], range(3)))
+
+    together = threading.Barrier(3)
+    assert (len(threads("meta")), len(threads("cpu"))) == (1, 3)
+
+
+def test_beside_a_gpu_the_cpu_keeps_its_own_precision(gpus):
+    gpus(1)
+    assert Runtime.choose().host == Runtime.choose("cpu")
+
+
 def test_runtimes_do_not_share_cached_features(tmp_path):
     class Counter:
         key, calls = "count", 0

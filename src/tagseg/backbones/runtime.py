@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -18,7 +19,7 @@ from torch import Tensor, nn
 from tagseg.backbones.graph import to_onnx
 from tagseg.errors import TagsegError
 from tagseg.io.atomic import new_file
-from tagseg.parallel.threads import CORES, F, once
+from tagseg.parallel.threads import CORES, F, R, once
 from tagseg.types import Array
 
 Network: TypeAlias = Callable[..., list[Array]]
@@ -30,6 +31,7 @@ OPSET = 20
 
 _LOADERS: list[Any] = []
 _COMPILING = threading.Lock()
+_FEEDER = ThreadPoolExecutor(1, "tagseg-gpu")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Runtime:
         if device not in DEVICES:
             raise TagsegError(f"There is no device {device!r}. Choose from {', '.join(DEVICES)}.")
         if device == "cpu" or (device == "auto" and not torch.cuda.is_available()):
-            return Runtime(torch.device("cpu"), torch.bfloat16 if _cpu_has_bfloat16() else torch.float32, 1, device)
+            return Runtime(torch.device("cpu"), _cpu_precision(), 1, device)
         if device == "mps" and torch.backends.mps.is_available():
             return Runtime(torch.device("mps"), torch.float32, 8, device)
         index = int(os.environ.get("LOCAL_RANK", 0))  # torchrun gives each of its processes one.
@@ -71,12 +73,25 @@ class Runtime:
     @property
     def host(self) -> Runtime:
         """For the tensors that stay on the CPU."""
-        return self if self.device.type == "cpu" else Runtime(torch.device("cpu"))
+        return self if self.device.type == "cpu" else Runtime.choose("cpu")
 
     def autocast(self) -> torch.autocast:
         """Compute in `precision`."""
         half = self.precision != torch.float32
         return torch.autocast(self.device.type, self.precision) if half else torch.autocast("cpu", enabled=False)
+
+    def infer(self, work: Callable[[], R]) -> R:
+        """Compute without gradients, in `precision`.
+
+        A GPU takes one piece of work at a time, from one thread. That bounds its memory, and cuDNN plans each shape
+        of input once for each thread.
+        """
+
+        def run() -> R:
+            with torch.no_grad(), self.autocast():
+                return work()
+
+        return run() if self.device.type == "cpu" else _FEEDER.submit(run).result()
 
 
 def loaded_once(load: F) -> F:
@@ -115,11 +130,10 @@ def torch_network(module: nn.Module, runtime: Runtime) -> Network:
     """The module as it is, on the runtime's device."""
     module = module.to(runtime.device).eval()
 
-    def run(*inputs: Array) -> list[Array]:
-        with torch.inference_mode(), runtime.autocast():
-            return [y.float().cpu().numpy() for y in module(*(torch.tensor(x, device=runtime.device) for x in inputs))]
+    def run(inputs: Sequence[Array]) -> list[Array]:
+        return [y.float().cpu().numpy() for y in module(*(torch.tensor(x, device=runtime.device) for x in inputs))]
 
-    return run
+    return lambda *inputs: runtime.infer(lambda: run(inputs))
 
 
 def _stored_network(key: str, write: Callable[[Path], None], runtime: Runtime) -> Network:
@@ -157,10 +171,9 @@ def _openvino() -> Any:
     return openvino
 
 
-@once
-def _cpu_has_bfloat16() -> bool:
-    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return wide and "BF16" in _openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+def _cpu_precision() -> torch.dtype:
+    native = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu.get_capabilities().get("avx512_bf16")
+    return torch.bfloat16 if native else torch.float32
 
 
 def _openvino_network(graph: Path, runtime: Runtime) -> Network:
