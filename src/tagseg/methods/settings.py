@@ -1,7 +1,7 @@
 """Resolving a preset and `--set` changes into a method's settings, and reading its own inputs."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from math import isfinite
 from typing import Any
 
@@ -19,10 +19,10 @@ def resolve(method: str, preset: str, changes: Mapping[str, object]) -> Method:
     presets = method_class(method).presets()
     if preset not in presets:
         raise TagsegError(f"The {method} method has no preset {preset!r}. Choose from {', '.join(presets)}.")
-    defaults = asdict(presets[preset])
-    if unknown := sorted(changes.keys() - defaults.keys()):
-        raise TagsegError(f"The {method} method has no setting {unknown[0]!r}. It has {', '.join(defaults)}.")
-    return replace(presets[preset], **{key: _parse(key, value, type(defaults[key])) for key, value in changes.items()})
+    kinds: dict[str, Any] = {field.name: field.type for field in fields(presets[preset])}
+    if unknown := sorted(changes.keys() - kinds.keys()):
+        raise TagsegError(f"The {method} method has no setting {unknown[0]!r}. It has {', '.join(kinds)}.")
+    return replace(presets[preset], **{key: _parse(key, value, kinds[key]) for key, value in changes.items()})
 
 
 def read_extras(
