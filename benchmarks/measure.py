@@ -27,15 +27,15 @@ from tagseg.parallel.threads import in_threads
 from tagseg.run.masking import Masker, mask_photos
 
 
-def score_model(model, data, *, stage=None, photos=None):
+def score_model(model, data):
     """The scores of the photos in val/, masked without tags and with cached features.
 
     `seconds` is the median CPU time of a photo.
     """
-    segmenter, cache, seconds = model.segmenter(stage), Cache.default(), []
+    segmenter, cache, seconds = model.segmenter(), Cache.default(), []
     with TemporaryDirectory() as folder:
         write_labels(Path(folder), model.labels)
-        for path in photos or sorted((data / "val").glob("*.jpg")):
+        for path in sorted((data / "val").glob("*.jpg")):
             start = time.process_time()
             [prediction] = segmenter.infer([Scene(path, cache=cache, runtime=model.runtime)])
             seconds.append(time.process_time() - start)
@@ -43,10 +43,10 @@ def score_model(model, data, *, stage=None, photos=None):
         return {**tagseg.evaluate(folder, data / "truth" / "val"), "seconds": float(np.median(seconds))}
 
 
-def mask_new_photos(model, photos, folder):
-    """`tagseg.predict` of a folder of photos, with cached features."""
+def mask_new_photos(model, photos, folder, stage=None):
+    """`tagseg.predict` of some photos or folders, with cached features."""
     shutil.rmtree(folder, ignore_errors=True)
-    found, masker = find_photos([photos]), Masker(model, None, folder, cache=Cache.default())
+    found, masker = find_photos(photos), Masker(model, stage, folder, cache=Cache.default())
     untagged = [None] * len(found)
     mask_photos(masker, found, folder / "photos.csv", executor=in_threads, tags=untagged, posteriors={}, truths={})
     return folder

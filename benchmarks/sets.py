@@ -98,7 +98,7 @@ def benchmark(name, args, out, points=None):
         points=points,
     )
     labels, record = [name_of.get(label, label) for label in model.labels], json.loads((run / "run.json").read_text())
-    val = measure.compare(measure.mask_new_photos(model, data / "val", out / "val"), labels, truth / "val")
+    val = measure.compare(measure.mask_new_photos(model, [data / "val"], out / "val"), labels, truth / "val")
     row = {"Seconds": time.perf_counter() - start, "CPU seconds": time.process_time() - cpu}
     row |= mask_scores(val, {name_of[key]: about["verdict"] for key, about in record["classes"].items()})
     row["Training"] = measure.compare(run, labels, truth / "train", without=taught).foreground_iou()

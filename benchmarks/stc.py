@@ -1,19 +1,21 @@
 """The figures of STC in docs/benchmarks.md.
 
-usage: stc.py SET {stages,ablations,masks,paper} OUT
+SET holds train/tags.csv, val/, truth/train and truth/val. Tables and masks go into OUT.
 
-SET holds train/tags.csv, val/, truth/train and truth/val. Runs, tables and masks go into OUT.
+stages      each stage's mIoU on val/, and in brackets on the training photos that have a true mask; all without tags
+supervised  the same for one network that learns from the true masks alone
+ablations   I-DCNN with one part changed at a time
+masks       all stages, with a few true masks
 """
 
 import argparse
-import json
 import shutil
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from measure import read_table, score_model, write_table
+from measure import compare, mask_new_photos, read_table, true_file, write_table
 from PIL import Image, ImageFilter
 from skimage.color import rgb2lab
 
@@ -22,17 +24,31 @@ import tagseg
 SHORT = {"max_steps": 10}
 
 
-def stages(data, out, _):
-    start = time.process_time()
-    model = tagseg.fit(data / "train" / "tags.csv", out / "run", method="stc")
-    print(f"fit: {time.process_time() - start:.0f} s of CPU")
-    print("training photos, with tags:", tagseg.evaluate(out / "run" / "masks", data / "truth" / "train")["miou"])
+def score(model, data, out, *, stage=None, split="val"):
+    photos = [photo for photo in (data / split).glob("*.jpg") if true_file(data / "truth" / split, photo).exists()]
+    masked = mask_new_photos(model, photos, out / split, stage)
+    return round(np.mean(list(compare(masked, model.labels, data / "truth" / split).class_iou().values())), 1)
+
+
+def stages(data, out, args, *, tags=None, masks=None):
+    start, settings = time.perf_counter(), dict(change.split("=", 1) for change in args.set)
+    tags = tags or data / "train" / "tags.csv"
+    model = tagseg.fit(tags, method="stc", preset=args.preset, settings=settings, seed=args.seed, masks=masks)
+    print(f"learning: {time.perf_counter() - start:.0f} s")
     for name, stage in model.stages.items():
-        print(name, stage.facts["photos"], "photos", json.dumps(score_model(model, data, stage=name)))
-    print(
-        "powerful, no CRF:",
-        score_model(replace(model, settings=replace(model.settings, crf_iterations=0)), data)["miou"],
-    )
+        new, known = (score(model, data, out, stage=name, split=split) for split in ("val", "train"))
+        first, *_, last = stage.facts["loss"]
+        said = f"{stage.facts['photos']} photos, {stage.facts['steps']} steps, loss {first:.2f} to {last:.2f}"
+        print(f"{name}: {new} ({known}); {said}", flush=True)
+    plain = replace(model, settings=replace(model.settings, crf_iterations=0))
+    print("without the last CRF:", score(plain, data, out))
+
+
+def supervised(data, out, args):
+    truth, photos = data / "truth" / "train", read_table(data / "train" / "tags.csv")
+    drawn = {photo: tags for photo, tags in photos.items() if true_file(truth, photo).exists()}
+    args.set.append("stages=1")
+    stages(data, out, args, tags=write_table(out / "tags.csv", drawn), masks=truth)
 
 
 def colour_contrast(photo):
@@ -61,7 +77,7 @@ def ablations(data, out, _):
     ):
         settings = SHORT | {"stages": 1} | settings
         model = tagseg.fit(write_table(out / "tags.csv", rows), method="stc", settings=settings, saliency=saliency)
-        print(name, model.stage().facts["photos"], "photos", score_model(model, data)["miou"], flush=True)
+        print(name, model.stage().facts["photos"], "photos", score(model, data, out), flush=True)
 
 
 def masks(data, out, args):
@@ -76,41 +92,20 @@ def masks(data, out, args):
             shutil.copyfile(truth / name, folder / name)
         settings = SHORT | {"least_photos": max(40 * len(kept) // len(photos), 1)}
         model = tagseg.fit(tags, method="stc", settings=settings, masks=folder if count else None)
-        print(count, "masks", score_model(model, data)["miou"], flush=True)
-
-
-def paper(data, out, args):
-    """The paper's preset on a few classes, at half its size, for a few steps."""
-    classes = set(args.classes)
-    photos = {
-        photo: tags
-        for photo, tags in read_table(data / "train" / "tags.csv").items()
-        if len(tags) == 1 and tags <= classes
-    }
-    settings = {"side": 165, "crop": 161, "max_steps": args.steps, "least_photos": 40}
-    model = tagseg.fit(
-        write_table(out / "tags.csv", photos), out / "paper", method="stc", preset="paper", settings=settings
-    )
-    names = (data / "truth" / "val" / "classes.txt").read_text().splitlines()
-    shown = {
-        path.stem: {names[k] for k in np.unique(Image.open(path)) if 0 < k < 255}
-        for path in (data / "truth" / "val").glob("*.png")
-    }
-    new = [data / "val" / f"{stem}.jpg" for stem, found in shown.items() if found <= classes]
-    for name, stage in model.stages.items():
-        print(name, stage.facts["photos"], "photos, loss", stage.facts["loss"])
-        print(len(new), "new photos", score_model(model, data, stage=name, photos=new)["iou"], flush=True)
+        print(count, "masks", score(model, data, out), flush=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (stages, ablations, masks, paper)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("set", type=Path)
+    parts = {part.__name__: part for part in (stages, supervised, ablations, masks)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, metavar="SET")
     parser.add_argument("part", choices=parts)
-    parser.add_argument("out", type=Path)
+    parser.add_argument("out", type=Path, metavar="OUT")
     parser.add_argument("--photos", type=int, default=600, help="for masks: the photos to learn from")
-    parser.add_argument("--classes", nargs="+", default=["aeroplane", "cat"], help="for paper")
-    parser.add_argument("--steps", type=int, default=120, help="for paper: the steps of each stage")
+    own = parser.add_argument_group("for stages and supervised")
+    own.add_argument("--preset", default="default")
+    own.add_argument("--seed", type=int, default=0)
+    own.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
-    parts[arguments.part](arguments.set.resolve(), arguments.out, arguments)
+    parts[arguments.part](arguments.data.resolve(), arguments.out, arguments)

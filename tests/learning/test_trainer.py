@@ -13,7 +13,7 @@ from tagseg.learning.trainer import seeded, train
 def regress(*, stop=None, **options):
     calls = count()
 
-    def loss():
+    def loss(_):
         if next(calls) == stop:
             raise KeyboardInterrupt
         x = torch.randn(16, 3)
@@ -51,7 +51,7 @@ def test_sgd_follows_the_papers_schedule_with_a_boosted_layer():
     model = nn.ModuleList(nn.Linear(1, 1, bias=False) for _ in range(2))
     nn.init.zeros_(model[0].weight), nn.init.zeros_(model[1].weight)
     options = {"steps": 6, "what": "Testing", "rate": 1.0, "decay": 0, "sgd": True, "boosts": {model[1]: 10}}
-    train(model, lambda: (model[0].weight + model[1].weight).sum(), runtime=Runtime.choose(), **options)
+    train(model, lambda _: (model[0].weight + model[1].weight).sum(), runtime=Runtime.choose(), **options)
     moved = sum(rate * (1 - 0.9**step) / 0.1 for step, rate in enumerate([1, 1, 0.1, 0.1, 0.01, 0.01], 1))
     assert [layer.weight.item() for layer in model] == pytest.approx([-moved, -10 * moved])
 

@@ -36,7 +36,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 def train(
     model: nn.Module,
-    loss: Callable[[], Tensor],
+    loss: Callable[[int], Tensor],
     *,
     runtime: Runtime,
     steps: int,
@@ -48,10 +48,10 @@ def train(
     checkpoint: Path | None = None,
     shared: bool = False,
 ) -> Tensor:
-    """Minimise `loss`, which draws its own batch, and return each step's value. The model ends in eval mode.
+    """Minimise `loss`, which takes the step's number and draws its own batch, and return each step's value.
 
     The optimiser is AdamW with one cycle or, with `sgd`, momentum 0.9 and a rate that falls tenfold after each third.
-    `boosts` multiplies the rate of some of the model's layers.
+    `boosts` multiplies the rate of some of the model's layers. The model ends in eval mode.
 
     Training goes on from `checkpoint` if that file exists, exactly so if `loss` draws from torch's generator alone.
     With `shared`, the processes of `torchrun` average their gradients, and `loss` takes its rank's part of a batch.
@@ -71,7 +71,7 @@ def train(
     for step in track(range(first, steps), what):
         optimiser.zero_grad()
         with runtime.autocast():
-            value = loss()
+            value = loss(step)
         scaler.scale(value).backward()
         losses[step] = value.detach()
         if shared:
@@ -109,7 +109,7 @@ def _optimiser(
     distinct = sorted(set(rates.values()))
     groups = [{"params": [p for p in parameters if rates[p] == value], "lr": value} for value in distinct]
     if sgd:
-        descent = torch.optim.SGD(groups, momentum=0.9, weight_decay=decay)
+        descent = torch.optim.SGD(groups, momentum=0.9, weight_decay=decay, fused=True)
         return descent, LambdaLR(descent, lambda step: 0.1 ** (3 * step // max(steps, 1)))
     adam = torch.optim.AdamW(groups, weight_decay=decay, fused=True)
     return adam, OneCycleLR(adam, distinct, total_steps=max(steps, 10), pct_start=0.2)

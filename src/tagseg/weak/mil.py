@@ -89,7 +89,7 @@ def fit_mil(
     weight, bias = nn.Parameter(starts.clone()), nn.Parameter(torch.zeros(len(tops), count))
     drawn = torch.ones(photos) if chances is None else chances
 
-    def loss() -> Tensor:
+    def loss(_: int) -> Tensor:
         rows = torch.multinomial(drawn, batch, replacement=True)
         # With many classes, a step sees those of its photos and some others, so that its cost does not grow.
         classes = (presence[rows].amax(0) + torch.rand(count) / 2).topk(min(count, CLASSES_A_STEP)).indices

@@ -18,8 +18,10 @@ from tagseg.backbones.scene import Scene
 from tagseg.export.onnx import write_onnx
 from tagseg.io.tags import read_tags
 from tagseg.learning import trainer
+from tagseg.learning.trainer import seeded
 from tagseg.methods.base import Job
 from tagseg.methods.stc import Stc
+from tagseg.methods.stc.networks import DinoDcnn
 from tagseg.methods.stc.targets import PseudoMask
 from tagseg.methods.stc.training import TrainingSet
 from tagseg.model import Model
@@ -81,9 +83,22 @@ def test_it_learns_every_class_even_one_that_is_never_alone(home, fitted, stages
     assert said.scores["box"] < 0.5 < min(said.scores["ball"], said.scores["cone"])
 
 
-def test_the_blocks_are_trained_and_the_tags_are_believed(fitted, stages):
+def test_the_blocks_alone_can_learn_a_mask(home, tmp_path):
+    """The classifier stays random and nothing decays, so only their gradients can lower the loss."""
+    job, truth = job_in(home, tmp_path), np.load(home / "0.npy")
+    training = TrainingSet(job, Stc(**QUICK, epochs=160, rate=3e-3, decay=0.0), np.zeros(1, int), tmp_path)
+    PseudoMask.from_mask(truth, np.arange(2)).write(training.path(0))
+    with seeded(0):
+        network = DinoDcnn(len(LABELS), QUICK["frozen_blocks"]).requires_grad_(False)
+        network.blocks.requires_grad_()
+        losses = training.teach(network, "Testing")
+    assert losses[-5:].mean() < losses[0] / 3
+
+
+def test_every_stage_trains_the_blocks_and_the_tags_are_believed(fitted, stages):
     pretrained = DinoNetwork("small").state_dict()["blocks.11.qkv.weight"].numpy()
-    assert all(not np.array_equal(stage.weights["blocks.0.qkv.weight"], pretrained) for stage in stages)
+    for stage in stages:  # Weight decay could only shrink them.
+        assert np.mean(np.abs(stage.weights["blocks.0.qkv.weight"]) > np.abs(pretrained)) > 0.3
     for row, tags in enumerate(TAGS):
         assert (fitted.posteriors[row] > 0.5).tolist() == [name in tags for name in LABELS[1:]]
 
@@ -106,21 +121,21 @@ def test_the_onnx_file_agrees_with_the_segmenter(home, stages, tmp_path):
 
 def test_a_fit_killed_in_training_resumes_to_the_same_model(home, stages, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "SAVE_SECONDS", 0)
-    crop, crops = TrainingSet.crop, []
+    forward, steps = DinoDcnn.forward, []
 
-    def counted(training, *draws):
-        if training.folder.name == "enhanced" and (training.folder / "checkpoint").exists() and killing:
-            raise KeyboardInterrupt
-        crops.append(training.folder.name)
-        return crop(training, *draws)
+    def counted(network, *inputs):
+        if network.training:
+            steps.append((tmp_path / "initial.safetensors").exists())
+            if len(steps) == 4:
+                raise KeyboardInterrupt
+        return forward(network, *inputs)
 
-    monkeypatch.setattr(TrainingSet, "crop", counted)
-    method, killing = Stc(**QUICK, stages=2), True
+    monkeypatch.setattr(DinoDcnn, "forward", counted)
+    method = Stc(**QUICK, stages=2)
     with pytest.raises(KeyboardInterrupt):
         method.fit(job_in(home, tmp_path))
-    killing = False
     resumed = method.fit(job_in(home, tmp_path)).stages[-1]
-    assert crops == ["initial"] * 8 + ["enhanced"] * 8
+    assert steps == [False] * 2 + [True] * 3  # Only the step that was cut short comes twice.
     assert all(np.array_equal(value, stages[1].weights[key]) for key, value in resumed.weights.items())
 
 

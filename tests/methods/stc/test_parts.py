@@ -3,11 +3,15 @@ import onnxruntime
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from torch import nn
+from transformers import ResNetConfig, ResNetModel
 
 from tagseg.backbones import vgg
 from tagseg.backbones.graph import to_onnx
+from tagseg.backbones.resnet import resnet_layers
 from tagseg.backbones.scene import Scene
+from tagseg.backbones.weights import RESNET
 from tagseg.errors import TagsegError
 from tagseg.learning.trainer import seeded
 from tagseg.methods.base import Job
@@ -44,8 +48,13 @@ def test_the_filter_relaxes_class_by_class(least, preferred, rows):
     source = np.zeros(7, bool)
     source[preferred] = True
     shares = np.array([0.35, 0.45, 0.05, 0.55, 0, 0, 0])
-    chosen = choose_simple(tags, shares, source, least_share=0.3, most_share=0.5, least_photos=least, seed=0)
+    chosen = choose_simple(tags, shares, source, Stc(least_photos=least), 0)
     assert chosen.tolist() == rows
+
+
+def test_without_evidence_a_photo_with_several_tags_serves_only_a_class_that_is_never_alone():
+    tags, settings = np.array([[1, 0, 0], [1, 1, 0], [0, 1, 0], [1, 0, 1]]), Stc(evidence=False)
+    assert choose_simple(tags, np.full(4, 0.4), np.ones(4, bool), settings, 0).tolist() == [0, 2, 3]
 
 
 def test_true_masks_shift_only_the_classes_that_they_show():
@@ -69,10 +78,10 @@ def training(tmp_path):
 
 def test_crops_and_flips_move_pixels_and_targets_together(training):
     crops = [training.crop(0, *draws) for draws in ((0, 0, 0), (0, 0, 0.9), (0.5, 0.999, 0), (0.999, 0.4, 0.9))]
-    assert len({pixels.tobytes() for pixels, _ in crops}) == 4
-    for pixels, target in crops:
+    assert len({pixels.tobytes() for pixels, *_ in crops}) == 4
+    for pixels, _, shares in crops:
         assert pixels.shape == (41, 41, 3)
-        assert ((pixels[..., 0] > 127) == (target.shares[1] > 0.5).numpy()).all()
+        assert ((pixels[..., 0] > 127) == (shares[1] > 0.5).numpy()).all()
 
 
 def narrow_vgg():
@@ -88,6 +97,27 @@ def narrow_vgg():
 def test_largefov_leaves_no_tensor_on_the_cpu(monkeypatch):
     monkeypatch.setattr(vgg, "vgg_layers", narrow_vgg)
     assert LargeFov(2, 48).to("meta")(torch.zeros(1, 48, 48, 3, device="meta"), (48, 48)).is_meta
+
+
+def test_the_resnet_is_the_pretrained_one_at_twice_the_resolution():
+    config = ResNetConfig(depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic")
+    oracle, weights = ResNetModel(config).eval(), load_file(RESNET.file())
+    names = {"embedder.embedder.convolution": "conv1", "embedder.embedder.normalization": "bn1"}
+    for group, block in np.ndindex(4, 2):
+        theirs, ours = f"encoder.stages.{group}.layers.{block}", f"layer{group + 1}.{block}"
+        for k, (part, short) in enumerate((("convolution", "conv"), ("normalization", "bn"))):
+            names |= {f"{theirs}.layer.{n}.{part}": f"{ours}.{short}{n + 1}" for n in range(2)}
+            names[f"{theirs}.shortcut.{part}"] = f"{ours}.downsample.{k}"
+    parts = {key: key.rsplit(".", 1) for key in oracle.state_dict()}
+    oracle.load_state_dict({key: weights[f"{names[layer]}.{kind}"] for key, (layer, kind) in parts.items()})
+    x = torch.randn(1, 3, 65, 97)
+    assert torch.allclose(resnet_layers()(x)[..., ::2, ::2], oracle(x).last_hidden_state, atol=1e-3)
+
+
+def test_largefov_learns_on_the_resnet(training):
+    with seeded(0):
+        losses = training.teach(LargeFov(2, 48, light=True), "Testing")
+    assert losses[-5:].mean() < 0.7 * losses[0]
 
 
 def test_largefov_has_stride_8_and_every_layer_trains(training, monkeypatch):
@@ -116,6 +146,10 @@ def test_largefov_has_stride_8_and_every_layer_trains(training, monkeypatch):
 def test_impossible_settings_are_named(change):
     with pytest.raises(TagsegError, match=f"The setting {next(iter(change))} is"):
         resolve("stc", "default", change)
+
+
+def test_a_setting_takes_its_own_kind_of_value_whatever_the_preset_gave_it():
+    assert resolve("stc", "paper", {"balance": "0.5", "epochs": "1.5"}).balance == 0.5
 
 
 def test_it_says_that_it_needs_a_background(training):

@@ -85,14 +85,13 @@ def _learn_theta(sample: RegionSample, h: Tensor, taught: Tensor, job: Job) -> A
     boost, classes = torch.ones(len(mass)), mass[job.background :]
     boost[job.background :] = classes.rsqrt() * classes.sum() / classes.sqrt().sum()
     steps = int(np.clip(4 * len(x) // BATCH, 200, 1500))
-    draws = iter(torch.multinomial(share * boost[labels], steps * BATCH, replacement=True).view(steps, BATCH))
+    draws = torch.multinomial(share * boost[labels], steps * BATCH, replacement=True).view(steps, BATCH)
     theta = nn.Linear(x.shape[1], len(job.labels))
     for parameter in theta.parameters():
         nn.init.zeros_(parameter)
 
-    def loss() -> Tensor:
-        rows = next(draws)
-        return F.cross_entropy(theta(x[rows].float()), labels[rows])
+    def loss(step: int) -> Tensor:
+        return F.cross_entropy(theta(x[draws[step]].float()), labels[draws[step]])
 
     rate = 0.006 * min(600 / x.shape[1], 1) ** 0.5
     decay = min(400 / len(sample.rows), 1)

@@ -124,17 +124,14 @@ def fit_committee(
     committee, taught = Committee(bank.width, hidden, labels), folds != torch.arange(FOLDS)[:, None]
     # One large mask, read from a random row, costs far less than drawing a new one for each step.
     keep = ((torch.rand(2 * BATCH, bank.width) > DROPOUT) / (1 - DROPOUT)).to(bank.photo(0).dtype)
-    done = 0
 
-    def loss() -> Tensor:
-        nonlocal done
+    def loss(step: int) -> Tensor:
         draws = (torch.arange(BATCH) + torch.rand(BATCH, dtype=torch.double)) / BATCH * chances[-1]
         patches, start = torch.searchsorted(chances, draws).clamp(max=len(chances) - 1), torch.randint(BATCH, ())
         logits = committee(bank.take(patches).mul_(keep[start : start + BATCH])).float() + offsets[photo[patches]]
         chosen = logits.log_softmax(2).gather(2, names[patches].expand(FOLDS, -1, -1))
         # Plain cross-entropy at first: the robust loss would never pick up a rare class that starts out unlikely.
-        done += 1
-        power = ROBUSTNESS * min(4 * done / steps, 1)
+        power = ROBUSTNESS * min(4 * (step + 1) / steps, 1)
         return -((shares[patches] * (power * chosen).expm1()).sum(2) * taught[:, photo[patches]]).mean() / power
 
     train(committee, loss, runtime=bank.runtime, steps=steps, what="Learning masks")

@@ -136,7 +136,7 @@ def fit_painter(examples: Sequence[Crops], weights: Tensor, *, labels: int, step
     crops = Crops(*map(torch.cat, zip(*examples, strict=True)))
     chances = weights.repeat_interleave(torch.tensor([len(own.labels) for own in examples])) + 1e-9
 
-    def loss() -> Tensor:
+    def loss(_: int) -> Tensor:
         rows, flips = torch.multinomial(chances, BATCH, True), [axis for axis in (-1, -2) if torch.rand(()) < 0.5]
         contrast, priors, truth = (x[rows].flip(flips) for x in (crops.contrast, crops.priors, crops.truth))
         names, known = crops.labels[rows], (truth >= 0)[:, None]

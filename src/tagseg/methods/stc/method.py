@@ -122,15 +122,7 @@ class Stc(StcSettings):
         shares[single] = list(
             track(in_threads(labeller.foreground_share, single), "Finding simple photos", len(single))
         )
-        return choose_simple(
-            tags,
-            shares,
-            preferred,
-            least_share=self.least_share,
-            most_share=self.most_share,
-            least_photos=self.least_photos,
-            seed=job.seed,
-        )
+        return choose_simple(tags, shares, preferred, self, job.seed)
 
     def _learn(self, training: TrainingSet, labeller: PseudoLabeller, before: Stage | None) -> Stage:
         """Make the stage's targets, then train a network on them from the pretrained weights."""
@@ -151,7 +143,9 @@ class Stc(StcSettings):
         )
 
     def _network(self, labels: int) -> Dcnn:
-        return DinoDcnn(labels, self.frozen_blocks) if self.network == "dino" else LargeFov(labels, self.side)
+        if self.network == "dino":
+            return DinoDcnn(labels, self.frozen_blocks)
+        return LargeFov(labels, self.side, light=self.network == "resnet")
 
     def _restore(self, stage: Stage, labels: int, runtime: Runtime) -> Dcnn:
         with seeded(0):

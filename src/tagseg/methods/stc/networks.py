@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tagseg.backbones import portable, vgg
+from tagseg.backbones import portable, resnet, vgg
 from tagseg.backbones.dino import (
     EXTRA_TOKENS,
     IMAGENET_MEAN,
@@ -47,6 +47,8 @@ class Dcnn(nn.Module):
 
     classifier: nn.Sequential
     """The layers that are not pretrained."""
+    stride: int
+    """Pixels for each cell of the logits."""
 
     def prepare(self, pixels: Array, runtime: Runtime) -> Tensor:
         """The frozen layers: what `forward` takes, from (batch, height, width, 3) uint8 RGB. Threads may share it."""
@@ -65,8 +67,8 @@ class Dcnn(nn.Module):
         if not scenes:
             return []
         inputs, runtime = self.prepare_photos(scenes), scenes[0].runtime
-        with torch.no_grad(), runtime.autocast():
-            return [self(x.to(runtime.device), size)[0].float().contiguous().log_softmax(0).cpu() for x, size in inputs]
+        logits = runtime.infer(lambda: [self(x.to(runtime.device), size)[0].float().cpu() for x, size in inputs])
+        return [own.contiguous().log_softmax(0) for own in logits]
 
 
 class EarlyBlocks(nn.Module):
@@ -113,6 +115,8 @@ class FrozenTokens:
 class DinoDcnn(Dcnn):
     """DINOv2's last blocks and a two-layer classifier for each patch."""
 
+    stride = PATCH
+
     def __init__(self, labels: int, frozen: int) -> None:
         super().__init__()
         dino = DinoNetwork(ENCODER.size)
@@ -149,30 +153,24 @@ class _Tokens(nn.Module):
 
 
 class LargeFov(Dcnn):
-    """DeepLab LargeFOV (Chen et al., 2015): VGG-16 at stride 8, with a thinned 3 × 3 fc6 of dilation 12."""
+    """DeepLab LargeFOV (Chen et al., 2015), on VGG-16 or on ResNet-18."""
 
-    def __init__(self, labels: int, side: int) -> None:
+    def __init__(self, labels: int, side: int, *, light: bool = False) -> None:
         super().__init__()
-        features, fc6, fc7 = vgg.vgg_layers()
-        poolings = 0
-        for index, layer in enumerate(features):
-            if isinstance(layer, nn.MaxPool2d):
-                poolings += 1
-                features[index] = nn.MaxPool2d(3, 2 if poolings <= 3 else 1, 1)
-            elif isinstance(layer, nn.Conv2d) and poolings == 4:
-                layer.dilation = layer.padding = (2, 2)
-        self.side = side
-        self.features = features.append(nn.AvgPool2d(3, 1, 1))
-        for thin in (_thinned(fc6, np.s_[::4, :, ::3, ::3], 12), _thinned(fc7, np.s_[::4, ::4], 1)):
-            self.features.extend([thin, nn.ReLU(inplace=True), nn.Dropout()])
-        last = nn.Conv2d(thin.out_channels, labels, 1)
+        features, self.stride = (_resnet_features(), 16) if light else (_vgg_features(), 8)
+        self.features, self.side = features, side
+        self.mean, self.deviation = (
+            nn.Buffer(torch.tensor(x), persistent=False) for x in (IMAGENET_MEAN, IMAGENET_STD)
+        )
+        width = next(layer.out_channels for layer in reversed(features) if isinstance(layer, nn.Conv2d))
+        last = nn.Conv2d(width, labels, 1)
         for parameter, deviation in zip(last.parameters(), (0.01, 0), strict=True):
             nn.init.normal_(parameter, std=deviation)
         self.classifier = nn.Sequential(last)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, pixels: Tensor, size: tuple[int, int]) -> Tensor:
-        mean, deviation = (torch.tensor(x, device=pixels.device) for x in (IMAGENET_MEAN, IMAGENET_STD))
-        return self.classifier(self.features(((pixels - mean) / deviation).permute(0, 3, 1, 2)))
+        return self.classifier(self.features(((pixels - self.mean) / self.deviation).permute(0, 3, 1, 2)))
 
     def prepare(self, pixels: Array, runtime: Runtime) -> Tensor:
         return torch.tensor(pixels)
@@ -195,6 +193,29 @@ class _Scaled(nn.Module):
         scaled = (size * self.side / size.min()).clamp(max=LONGEST * self.side)
         pixels = portable.pixels(photo, portable.rounded(scaled))
         return pixels[None], pixels.shape[:2]
+
+
+def _vgg_features() -> nn.Sequential:
+    """The paper's: VGG-16 at stride 8, with a thinned 3 × 3 fc6 of dilation 12."""
+    features, fc6, fc7 = vgg.vgg_layers()
+    poolings = 0
+    for index, layer in enumerate(features):
+        if isinstance(layer, nn.MaxPool2d):
+            poolings += 1
+            features[index] = nn.MaxPool2d(3, 2 if poolings <= 3 else 1, 1)
+        elif isinstance(layer, nn.Conv2d) and poolings == 4:
+            layer.dilation = layer.padding = (2, 2)
+    features.append(nn.AvgPool2d(3, 1, 1))
+    for thin in (_thinned(fc6, np.s_[::4, :, ::3, ::3], 12), _thinned(fc7, np.s_[::4, ::4], 1)):
+        features.extend([thin, nn.ReLU(inplace=True), nn.Dropout()])
+    return features
+
+
+def _resnet_features() -> nn.Sequential:
+    """ResNet-18 at stride 16. It has no fc6 to start from, so that layer starts by passing on its middle cell."""
+    fc6 = nn.Conv2d(resnet.WIDTH, resnet.WIDTH, 3, padding=4, dilation=4, bias=False)
+    nn.init.dirac_(fc6.weight)
+    return resnet.resnet_layers().extend([fc6, nn.ReLU(), nn.Dropout()])
 
 
 def _thinned(layer: nn.Conv2d, keep: tuple[slice, ...], dilation: int) -> nn.Conv2d:

@@ -31,7 +31,7 @@ LEAST_DOUBT = 0.005
 
 
 def hold_to_tags(posteriors: Tensor, tags: Array) -> Tensor:
-    """Eq. 5 and 6: (labels, height, width) log probabilities, lowered so that only tags and background can win."""
+    """Eq. 6: (labels, height, width) log probabilities, lowered so that only tags and background can win."""
     floored = posteriors.clamp(min=-30).permute(1, 2, 0)  # No lower than the constraint can outweigh.
     return constrain(floored, torch.from_numpy(tags > 0)).permute(2, 0, 1)
 

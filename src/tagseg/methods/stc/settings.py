@@ -48,7 +48,7 @@ class StcSettings(Method):
     ranges = RANGES
 
     def rules(self) -> Iterator[Rule]:
-        yield "network", self.network in ("dino", "largefov"), "dino or largefov"
+        yield "network", self.network in ("dino", "largefov", "resnet"), "dino, largefov or resnet"
         yield "most_share", self.least_share < self.most_share <= 1, "above least_share, and at most 1"
         yield "background_level", 0 < self.background_level < 1, "between 0 and 1"
         yield "crop", 2 * PATCH <= self.crop <= self.side, f"from {2 * PATCH} to the setting side, {self.side}"

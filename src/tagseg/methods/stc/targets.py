@@ -16,7 +16,7 @@ from tagseg.io.atomic import new_file
 from tagseg.io.truth.masks import Mask
 from tagseg.methods.base import Job
 from tagseg.methods.stc.networks import ENCODER, Dcnn
-from tagseg.methods.stc.segmenter import hold_to_tags, smooth
+from tagseg.methods.stc.segmenter import smooth
 from tagseg.methods.stc.settings import StcSettings
 from tagseg.ops.resize import resize
 from tagseg.types import Array
@@ -92,12 +92,12 @@ class PseudoLabeller:
             found |= {row: self._from_saliency(row, scene) for row, scene in left.items()}
         else:
             for (row, scene), posteriors in zip(left.items(), teacher.posteriors(list(left.values())), strict=True):
-                tags = self.job.dataset.tags[row]
+                labels = allowed_labels(self.job.dataset.tags[row])
                 if self.settings.evidence:
                     mask = self._decide(row, scene, self._scores(row, scene, posteriors), shifts)
                 else:
-                    mask = resize(hold_to_tags(posteriors, tags), _fine(scene)).numpy().argmax(0)
-                found[row] = PseudoMask.from_mask(mask, allowed_labels(tags))
+                    mask = self._likeliest(scene, posteriors[labels], labels)
+                found[row] = PseudoMask.from_mask(mask, labels)
         return [found[row] for row in rows]
 
     def overlaps(self, row: int, teacher: Dcnn) -> Array:
@@ -146,9 +146,13 @@ class PseudoLabeller:
         return scores.T.unflatten(1, grid)
 
     def _decide(self, row: int, scene: Scene, scores: Tensor, shifts: Tensor) -> Array:
-        """Eq. 5 and 6 on `_scores`, after the dense CRF."""
+        """`_likeliest` by `_scores`."""
         labels = allowed_labels(self.job.dataset.tags[row])
         logits = CRF_SHARPNESS * self._with_background(scores + shifts[labels[1:] - 1, None, None])
+        return self._likeliest(scene, logits, labels)
+
+    def _likeliest(self, scene: Scene, logits: Tensor, labels: Array) -> Array:
+        """Eq. 5 and 6, after the dense CRF, from the (labels, rows, columns) logits of the labels in Ω."""
         return labels[smooth(scene, logits, _fine(scene), self.settings).numpy().argmax(0)]
 
     def _with_background(self, scores: Tensor) -> Tensor:

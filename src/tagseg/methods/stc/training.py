@@ -1,9 +1,11 @@
 """Training one network on stored targets: a start for its classifier, then its unfrozen layers on crops."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from math import ceil
 from pathlib import Path
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
 import torch
@@ -22,6 +24,8 @@ from tagseg.parallel.threads import in_threads
 from tagseg.types import Array
 
 WARM_BATCH = 1024
+Crops: TypeAlias = tuple[Tensor, Tensor]
+"""What the network takes, and its (crops, labels, rows, columns) targets."""
 
 
 def cross_entropy(logits: Tensor, shares: Tensor) -> Tensor:
@@ -62,7 +66,7 @@ class TrainingSet:
             shares[index, target.labels] = (255 * cells[:, sample.indices[index]]).round().byte()
         odds = self.odds(sample.rows)
 
-        def loss() -> Tensor:
+        def loss(_: int) -> Tensor:
             photos, patches = torch.multinomial(odds, WARM_BATCH, True), torch.randint(PER_PHOTO, (WARM_BATCH,))
             logits = network.classifier(sample.patches[photos, patches].float())
             return cross_entropy(logits.T[None], shares[photos, :, patches].T[None] / 255)
@@ -77,27 +81,32 @@ class TrainingSet:
         settings, runtime, (rank, processes) = self.settings, self.job.runtime, ranks.place()
         batch, bounds = ceil(settings.batch / processes) * processes, self.odds(self.rows).cumsum(0)
         steps = ceil(settings.epochs * len(self.rows) / settings.batch)
+        steps = min(steps, settings.max_steps or steps)
+        # Every process draws whole batches, so that they keep one random state, and takes its own part.
+        draws = torch.rand(steps, batch, 4, dtype=torch.float64)[:, rank::processes]
+        cells_a_side = ceil(settings.crop / network.stride)
+        ahead: Iterator[Crops] | None = None
 
-        def prepare(draws: Tensor) -> tuple[Tensor, tuple[PseudoMask, ...]]:
+        def prepare(draws: Tensor) -> Crops:
             rows = self.rows[torch.searchsorted(bounds, draws[:, 0] * bounds[-1]).numpy()]
-            pixels, targets = zip(*map(self.crop, rows, *draws[:, 1:].T.tolist()), strict=True)
-            return network.prepare(np.stack(pixels), runtime), targets
+            pixels, labels, shares = zip(*map(self.crop, rows, *draws[:, 1:].T.tolist()), strict=True)
+            cells = torch.zeros(len(rows), len(self.job.labels), cells_a_side, cells_a_side)
+            for own, present, fine in zip(cells, labels, shares, strict=True):
+                own[present] = F.adaptive_avg_pool2d(fine, own.shape[1:])
+            return network.prepare(np.stack(pixels), runtime), cells
 
-        def loss() -> Tensor:
-            # Every process draws the whole batch, so that they keep one random state, and takes its own part.
-            draws = torch.rand(batch, 4, dtype=torch.float64)[rank::processes]
-            inputs, targets = zip(*in_threads(prepare, draws.split(runtime.batch)), strict=True)
-            logits = network(torch.cat(inputs).to(runtime.device), (settings.crop, settings.crop))
-            shares = torch.zeros(logits.shape)
-            for cells, target in zip(shares, (target for part in targets for target in part), strict=True):
-                cells[target.labels] = F.adaptive_avg_pool2d(target.shares, logits.shape[2:])
-            return cross_entropy(logits, shares.to(runtime.device))
+        def loss(step: int) -> Tensor:
+            nonlocal ahead
+            ahead = ahead or in_threads(prepare, (part for own in draws[step:] for part in own.split(runtime.batch)))
+            parts = islice(ahead, ceil(draws.shape[1] / runtime.batch))
+            inputs, shares = (torch.cat(own).to(runtime.device) for own in zip(*parts, strict=True))
+            return cross_entropy(network(inputs, (settings.crop, settings.crop)), shares)
 
         return train(
             network.to(runtime.device),
             loss,
             runtime=runtime,
-            steps=min(steps, settings.max_steps or steps),
+            steps=steps,
             what=what,
             rate=settings.rate,
             decay=settings.decay,
@@ -107,8 +116,8 @@ class TrainingSet:
             shared=True,
         )
 
-    def crop(self, row: int, across: float, down: float, flip: float) -> tuple[Array, PseudoMask]:
-        """A square of the photo and its target, placed and mirrored by three numbers from 0 to below 1."""
+    def crop(self, row: int, across: float, down: float, flip: float) -> tuple[Array, Array, Tensor]:
+        """A square of the photo, and its target's labels and shares. Three numbers from 0 to below 1 choose it."""
         scene, target, crop = self.job.scene(row), PseudoMask.read(self.path(row)), self.settings.crop
         width, height = scaled_size(scene, self.settings.side)
         left, top = int(across * (width - crop + 1)), int(down * (height - crop + 1))
@@ -116,4 +125,4 @@ class TrainingSet:
         shares = resize(target.shares, (height, width))[:, top : top + crop, left : left + crop]
         if flip < 0.5:
             pixels, shares = pixels[:, ::-1], shares.flip(2)
-        return pixels, PseudoMask(target.labels, shares)
+        return pixels, target.labels, shares
