@@ -35,9 +35,16 @@ def test_other_photos_are_scored_as_the_fitted_ones_were():
     assert torch.allclose(noise.odds(scores).sigmoid(), noise.held_out, atol=1e-4)
 
 
-def test_decided_tags_say_nothing_of_the_noise():
+def test_confirming_given_tags_does_not_make_the_others_seem_lost():
+    present = torch.rand(200, 4) < 0.25
+    tags = (present * torch.where(torch.rand(200, 4) < 0.7, CONFIRMED, 1)).to(torch.int8)
+    noise = fit_noise((2 * present + torch.randn(200, 4))[..., None], tags)
+    assert noise.keep.min() > 0.95 and torch.equal(noise.posterior > 0.5, present)
+
+
+def test_denied_tags_say_nothing_of_the_noise():
     present, scores, tags = simulated(0.5)
-    tags[:700] = torch.where(present[:700], CONFIRMED, DENIED)
+    tags[:700][~present[:700]] = DENIED
     assert fit_noise(scores, tags).keep.tolist() == pytest.approx([0.5] * 4, abs=0.08)
 
 

@@ -125,7 +125,8 @@ def _fit(
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps := 200)
     for _ in range(steps):
         odds, keep, add, *_ = model()
-        tagged = torch.where(decided, odds.sigmoid(), torch.lerp(add, keep.expand_as(add), odds.sigmoid()))
+        # A confirmed tag counts as kept. People confirm given tags, so without those the rest would seem to be lost.
+        tagged = torch.lerp(add * ~decided, keep.where(tags != DENIED, 1), odds.sigmoid())
         misfit = F.binary_cross_entropy(tagged.clamp(1e-9, 1 - 1e-6), given, reduction="sum")
         clean = F.softplus(-shared[-3]) + F.softplus(shared[-2])
         flawed = F.softplus(shared[-3]) + F.softplus(-shared[-2])
