@@ -33,6 +33,21 @@ def test_a_faint_class_shows_on_its_best_patch_if_it_is_there(presence, painted)
     assert shown.argmax(2)[0].nonzero()[:, 0].tolist() == painted
 
 
+@pytest.mark.parametrize(("presence", "shows"), [(0.9, True), (0.45, False)])
+def test_a_speck_that_the_painter_rubs_out_shows_if_its_class_is_there(presence, shows):
+    decoder, logits = random_decoder(1), torch.tensor([0.0, -12]).repeat(5, 5, 1)
+    logits[3, 1, 1] = 5
+    decoder.presence.lift.fill_(LIFT)
+    decoder.painter.own.zero_()[1, -1] = -5
+    speck = 255.0 * (logits[..., 1:] > 0).expand(-1, -1, 3)
+    pictures = (speck.repeat_interleave(side, 0).repeat_interleave(side, 1) for side in (8, 16))
+    drawn = decoder.draw(logits, torch.tensor([presence]), *pictures)
+    assert drawn.live.tolist() == [0, 1]
+    assert not drawn.painted.argmax(0).any()
+    assert bool(drawn.probabilities.argmax(0)[24:32, 8:16].any()) == shows
+    assert not drawn.probabilities.argmax(0)[:16].any()
+
+
 def test_an_untrained_painter_gives_what_pamr_does():
     torch.manual_seed(0)
     coarse, guide = torch.randn(3, 4, 5).softmax(0), torch.randint(256, (32, 40, 3))
@@ -98,5 +113,5 @@ def test_a_loaded_decoder_leaves_no_tensor_on_the_cpu(monkeypatch, legacy):
     reading = decoder.read(*torch.zeros(2, 3, 4, 384, device="meta"))
     pixels = (torch.zeros(3 * side, 4 * side, 3, device="meta") for side in (8, decoder.painter.pixels_a_patch))
     drawn = decoder.draw(reading.logits, reading.odds, *pixels)
-    assert decoder.judge(reading.patches, reading.odds, *drawn).is_meta
+    assert decoder.judge(reading.patches, reading.odds, drawn.probabilities, drawn.live).is_meta
     assert decoder.judge.familiarity(reading.patches).is_meta

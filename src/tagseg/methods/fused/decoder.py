@@ -23,6 +23,15 @@ class Reading(NamedTuple):
     """(classes,) log-odds of presence."""
 
 
+class Drawing(NamedTuple):
+    probabilities: Tensor
+    """(live, 8 rows, 8 columns)."""
+    live: Tensor
+    """The labels that they are for."""
+    painted: Tensor
+    """The same before faint classes were raised, which tells how far to trust them."""
+
+
 class Decoder(nn.Module):
     def __init__(
         self, standardiser: Standardiser, head: Head, presence: Presence, painter: Painter | Detail, judge: Judge
@@ -57,6 +66,7 @@ class Decoder(nn.Module):
         logits = self.head(patches)
         return Reading(patches, logits, self.presence(patches.flatten(0, 1), logits.flatten(0, 1)))
 
-    def draw(self, logits: Tensor, presence: Tensor, guide: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Probabilities (live, 8 rows, 8 columns) and the live labels, from pixels at 8 and the painter's a patch."""
-        return self.painter(self.presence.coarse(logits, presence), guide, pixels)
+    def draw(self, logits: Tensor, presence: Tensor, guide: Tensor, pixels: Tensor) -> Drawing:
+        """From the photo at 8 pixels a patch, and at the painter's."""
+        painted, live = self.painter(self.presence.coarse(logits, presence), guide, pixels)
+        return Drawing(self.presence.show_pixels(painted, presence, live, logits.shape[2]), live, painted)

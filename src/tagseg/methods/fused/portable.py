@@ -24,4 +24,4 @@ class PortableFused(nn.Module):
         last, _, _, middle = self.network(to_tiles(picture, zoom), portable.positions(self.stored, tile))
         reading = self.decoder.read(*(from_tiles(x, zoom, *tile) for x in (last, middle)))
         guide, pixels = (portable.pixels(photo, tile, zoom * k) for k in (SCALE, self.decoder.painter.pixels_a_patch))
-        return self.decoder.draw(reading.logits, reading.odds.sigmoid(), guide, pixels)
+        return self.decoder.draw(reading.logits, reading.odds.sigmoid(), guide, pixels)[:2]

@@ -19,7 +19,7 @@ BACKDROP = 0.8
 SWEEPS = 24
 """How many patches a name travels along a thing."""
 LIFT, LEAD = 8.0, 2.0
-"""A class that is there is raised, by at most the first, until its best patch has log-odds of the second."""
+"""A class that is there is raised, by at most the first, until its best place has log-odds of the second."""
 STRICTNESS = 3.0
 """The power of a class's presence in the tag constraint. The head has learned to excuse a class that is absent.
 It falls as tags are lost, since presence is then less sure."""
@@ -98,9 +98,21 @@ class Presence(Tensors):
         more likely there than not is raised until it shows.
         """
         logits = constrain(logits, presence**self.strictness)
-        peaks = logits.softmax(2).flatten(0, 1).amax(0)[-len(presence) :].clamp(1e-6, 1 - 1e-6)
-        short = (LEAD - (peaks / (1 - peaks)).log()).relu().minimum(self.lift)
-        return logits + F.pad(short * (4 * presence - 2).clamp(0.0, 1.0), (logits.shape[2] - len(presence), 0))
+        return logits + self._raise(logits.softmax(2).flatten(0, 1).amax(0), self._sureness(presence, logits.shape[2]))
+
+    def show_pixels(self, probabilities: Tensor, presence: Tensor, live: Tensor, labels: int) -> Tensor:
+        """The same for the (live, height, width) probabilities that a painter drew, since it may rub a speck out."""
+        raised = self._raise(probabilities.flatten(1).amax(1), self._sureness(presence, labels)[live])
+        return F.normalize(probabilities * raised.exp()[:, None, None], 1, dim=0)
+
+    @staticmethod
+    def _sureness(presence: Tensor, labels: int) -> Tensor:
+        return F.pad((4 * presence - 2).clamp(0.0, 1.0), (labels - len(presence), 0))
+
+    def _raise(self, peaks: Tensor, sureness: Tensor) -> Tensor:
+        """What to add to the logits of labels with these highest probabilities."""
+        peaks = peaks.clamp(1e-6, 1 - 1e-6)
+        return sureness * (LEAD - (peaks / (1 - peaks)).log()).relu().minimum(self.lift)
 
     def name_things(self, coarse: Tensor) -> Tensor:
         """In each connected thing of (labels, rows, columns) probabilities, the strongest class takes its rivals."""

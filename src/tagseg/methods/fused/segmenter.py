@@ -38,7 +38,7 @@ class FusedSegmenter:
         else:
             presence = reading.odds.sigmoid()
         guide, pixels = (x.to(device) for x in pictures(scene, reading.logits.shape, decoder.painter.pixels_a_patch))
-        probabilities, live = decoder.draw(reading.logits, presence, guide, pixels)
+        probabilities, live, painted = decoder.draw(reading.logits, presence, guide, pixels)
         familiarity = float(decoder.judge.familiarity(reading.patches))
         said = to_prediction(
             scene,
@@ -47,7 +47,7 @@ class FusedSegmenter:
             labels=self.labels,
             scores=presence.cpu().numpy(),
             evidence=reading.logits.softmax(2)[..., -len(presence) :].permute(2, 0, 1).cpu().numpy(),
-            iou=decoder.judge(reading.patches, presence, probabilities, live),
+            iou=decoder.judge(reading.patches, presence, painted, live),
         )
         each = {name: quality * familiarity for name, quality in said.class_quality.items()}
         trust = 1.0 if each or scene.tags is not None else decoder.judge.vigilance
