@@ -1,15 +1,13 @@
-import multiprocessing
 import os
 import signal
+import subprocess
 import sys
-import webbrowser
 from urllib.parse import urlsplit
 
 import httpx2
 import pytest
 
 from tagseg import TagsegError
-from tagseg.cli import app
 from tagseg.review import review
 from tagseg.review.server import listen
 
@@ -39,23 +37,19 @@ def test_it_listens_on_loopback_and_a_busy_port_is_named(run):
             review(run, port=port, browser=False)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="A fork spares each server the import of torch.")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_killed_server_loses_nothing_and_an_interrupted_one_leaves_its_files_whole(run, monkeypatch):
-    processes = multiprocessing.get_context("fork")
-    addresses, sender = processes.Pipe()
-    monkeypatch.setattr(webbrowser, "open", sender.send)
-    port = 0
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_killed_server_loses_nothing_and_an_interrupted_one_leaves_its_files_whole(run, request):
+    port, code = 0, "import signal, tagseg.cli; signal.signal(2, signal.default_int_handler); tagseg.cli.main()"
     for photo, ending in ((4, signal.SIGKILL), (5, signal.SIGINT)):
-        server = processes.Process(target=app, args=(["review", str(run), "--port", str(port)],), daemon=True)
-        server.start()
-        assert addresses.poll(60)
-        port = urlsplit(address := addresses.recv()).port
+        command = [sys.executable, "-c", code, "review", run, "--port", str(port), "--no-open"]
+        server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        request.addfinalizer(server.kill)
+        port = urlsplit(address := server.stdout.readline().split()[-1]).port
         with httpx2.Client(base_url=f"{address}api/", trust_env=False, timeout=60) as client:
             decision = {"kind": "tag", "photo": photo, "tag": 1, "present": True}
             saved = client.post(f"{client.get('state').json()['run']}/decisions", json=[decision]).json()
-            os.kill(server.pid, ending)
-            server.join(60)
-    assert (saved["ids"], server.exitcode) == ([2], 0)
+            server.send_signal(ending)
+            server.communicate(timeout=60)
+    assert (saved["ids"], server.returncode) == ([2], 0)
     table = (run.with_name("run-review") / "tags-corrected.csv").read_text()
     assert "4.png,stripes,,stripes" in table and "5.png,stripes,,stripes" in table
