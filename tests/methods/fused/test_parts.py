@@ -1,7 +1,8 @@
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
-from tagseg.methods.fused.names import NameMatches, name_weights
+from tagseg.methods.fused.names import NameMatches, name_weights, roc_area
 from tagseg.weak.label_noise import NoiseFit
 
 
@@ -19,3 +20,11 @@ def test_a_name_weighs_most_where_the_tags_cannot_tell_and_nothing_unless_truste
     assert weights[:3].min() > 0.9
     assert weights[3] == 0
     assert weights[4:].max() < 0.25
+
+
+def test_the_roc_area_is_scikit_learns_with_ties_and_a_half_without_both_kinds():
+    random = torch.Generator().manual_seed(0)
+    scores, given = torch.randint(6, (40, 5), generator=random).float(), torch.rand(40, 5, generator=random) < 0.3
+    given[:, 0], given[:, 1] = True, False
+    wanted = [0.5, 0.5, *map(roc_auc_score, given.T[2:], scores.T[2:])]
+    assert roc_area(scores, given)[0].tolist() == pytest.approx(wanted)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from tagseg.backbones.dino import patch_features
@@ -56,9 +55,11 @@ def read_names(photos: Iterable[Arrays], texts: Tensor, tags: Tensor) -> NameMat
 
 def roc_area(scores: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
     """(classes,) the area under the ROC curve of (photos, classes) scores, and its standard error by chance."""
-    pairs = given.sum(0) * (~given).sum(0)
-    areas = [roc_auc_score(y, x) if both else 0.5 for y, x, both in zip(given.T, scores.T, pairs, strict=True)]
-    return torch.tensor(areas).float(), ((len(given) + 1) / (12 * pairs.clamp(min=1))).sqrt()
+    pairs, scores = given.sum(0) * (~given).sum(0), scores.T.float().contiguous()
+    others = scores.masked_fill(given.T, torch.inf).sort().values
+    beaten = (torch.searchsorted(others, scores) + torch.searchsorted(others, scores, right=True)) * given.T
+    areas = torch.where(pairs > 0, beaten.sum(1) / (2 * pairs), 0.5)
+    return areas, ((len(given) + 1) / (12 * pairs.clamp(min=1))).sqrt()
 
 
 def _trusted(scores: Tensor, given: Tensor, texts: Tensor) -> Tensor:
