@@ -1,4 +1,15 @@
+import gc
+
 import pytest
+import torch
+
+import tagseg.parallel.threads  # noqa: F401  It counts the cores when it is imported.
+
+
+def pytest_collection_finish():
+    """Each core has a test process of its own, and the collector need not walk the imported modules."""
+    torch.set_num_threads(1)
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,4 +1,4 @@
-"""The demo, with few patches and no outlines so that it is quick."""
+"""The demo, with few patches and no teachers so that it is quick."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from tagseg.demo.photos import LABELS, MISTAKES, TAGGED, _scenes, write_photos
 from tagseg.errors import TagsegError
 from tagseg.io.tables import table_rows
 
-QUICK = {"patches": 108, "zoom": 1, "outlined": 0, "steps": 100}
+QUICK = {"patches": 108, "zoom": 1, "outlined": 0, "steps": 100, "names": False}
 
 
 def test_the_tags_are_right_but_for_the_planted_mistakes(tmp_path):

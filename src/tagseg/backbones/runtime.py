@@ -102,9 +102,10 @@ def loaded_once(load: F) -> F:
 
 def release() -> None:
     """Drop the loaded networks, so that a fit holds one large one at a time. A thread that is using one keeps it."""
-    for loader in _LOADERS:
-        loader.cache_clear()
-    gc.collect()
+    if loaded := [loader for loader in _LOADERS if loader.cache_info().currsize]:
+        for loader in loaded:
+            loader.cache_clear()
+        gc.collect()
 
 
 def compile_network(

@@ -48,5 +48,5 @@ def once(load: F) -> F:
         with lock:
             return cached(*args)
 
-    locked.cache_clear = cached.cache_clear  # type: ignore[attr-defined]
+    vars(locked).update(cache_clear=cached.cache_clear, cache_info=cached.cache_info)
     return cast(F, locked)

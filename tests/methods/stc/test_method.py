@@ -111,7 +111,7 @@ def test_a_mask_holds_only_the_tags_that_are_passed(home, stages):
 
 
 def test_the_onnx_file_agrees_with_the_segmenter(home, stages, tmp_path):
-    model = Model("stc", Stc(**QUICK), LABELS[1:], True, {stage.name: stage for stage in stages})
+    model = Model("stc", Stc(**QUICK, crf_iterations=2), LABELS[1:], True, {stage.name: stage for stage in stages})
     write_onnx(model, tmp_path / "model.onnx", stage="enhanced")
     photo = np.rot90(Scene(home / "5.png").pixels(120, 90)).copy()
     (mask,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"photo": photo})

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -129,9 +131,8 @@ def test_largefov_has_stride_8_and_every_layer_trains(training, monkeypatch):
     assert len(losses) == 30 and losses[-5:].mean() < losses[:5].mean()
     assert not any(map(torch.equal, before, network.cpu().parameters()))
     assert network(torch.zeros(1, 321, 321, 3), (321, 321)).shape == (1, 2, 41, 41)
-    segmenter = StcSegmenter(
-        network.to(training.job.runtime.device), training.settings, training.job.labels, torch.ones(1), torch.zeros(1)
-    )
+    settings, job = replace(training.settings, crf_iterations=1), training.job
+    segmenter = StcSegmenter(network.to(job.runtime.device), settings, job.labels, torch.ones(1), torch.zeros(1))
     assert segmenter.infer([training.job.scene(0)])[0].mask.shape == (48, 72)
     photo, file = torch.from_numpy(training.job.scene(0).pixels(50, 80)), training.job.work / "fov.onnx"
     file.parent.mkdir(exist_ok=True)
