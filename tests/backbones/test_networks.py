@@ -1,5 +1,6 @@
 """The pretrained networks: against `transformers`, and away from the CPU."""
 
+from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
@@ -41,6 +42,15 @@ def test_dino_agrees_with_transformers(scene):
     tokens = theirs(Dinov2WithRegistersModel, DINO["small"])(torch.tensor(pixels).permute(2, 0, 1)[None])[0][0]
     assert cosine(features["token"], tokens[0]) > 0.9999
     assert cosine(dino.patch_features(features).flatten(0, 1), tokens[5:]) > 0.999
+
+
+def test_mirrored_features_are_the_mean_of_a_photos_and_its_mirror_images(scene):
+    pixels, encoder = scene.pixels(168, 112), dino.Dino(patches=24, zoom=2, middle=True)
+    plain, turned = (Scene(x.copy(), runtime=scene.runtime).features(encoder) for x in (pixels, pixels[:, ::-1]))
+    both = Scene(pixels, runtime=scene.runtime).features(replace(encoder, mirror=True))
+    for read in (dino.patch_features, dino.middle_features, lambda found: torch.tensor(found["attention"])):
+        wanted = (read(plain) + read(turned).flip(1)) / 2
+        assert (read(both) - wanted).norm() < 0.2 * (read(plain) - wanted).norm()
 
 
 def test_siglip_agrees_with_transformers(scene):

@@ -32,7 +32,7 @@ def photo(width, height):
 
 def test_the_file_gives_the_masks_of_predict_at_any_size(tmp_path):
     stage, file = Stage("final", random_decoder(3).weights(), {"zoom": 2}), tmp_path / "model.onnx"
-    model = Model("fused", Fused(patches=64), CLASSES, True, {"final": stage})
+    model = Model("fused", Fused(patches=64, mirror=True), CLASSES, True, {"final": stage})
     model.save(tmp_path / "run")
     export(tmp_path / "run", file, to="onnx")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "run"]

@@ -15,7 +15,7 @@ from tagseg.backbones.scene import Scene, by_shape, quantise
 from tagseg.backbones.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
 from tagseg.backbones.weights import DINO
 from tagseg.parallel.threads import once
-from tagseg.types import Arrays
+from tagseg.types import Array, Arrays
 
 PATCH = 14
 EXTRA_TOKENS = 5
@@ -104,6 +104,17 @@ def _network(size: str, runtime: Runtime) -> Network:
     return compile_dino(f"{DINO[size].key}-3", lambda: DinoNetwork(size), size, runtime)
 
 
+def mirrored(network: Callable[[Tensor], Sequence[Tensor]], pixels: Tensor) -> list[Tensor]:
+    """The means of `DinoNetwork`'s outputs for these pixels and for their mirror image."""
+    grid = pixels.shape[1] // PATCH, pixels.shape[2] // PATCH
+
+    def mean(both: Tensor) -> Tensor:
+        plain, turned = both.chunk(2)
+        return (plain + (turned.unflatten(1, grid).flip(2).flatten(1, 2) if both.ndim == 3 else turned)) / 2
+
+    return list(map(mean, network(torch.cat([pixels, pixels.flip(2)]))))
+
+
 def to_tiles(picture: Tensor, zoom: int) -> Tensor:
     """(height, width, channels) as (zoom², height / zoom, width / zoom, channels)."""
     height, width, channels = picture.shape
@@ -122,24 +133,32 @@ class Dino:
 
     Features: `patches` (rows, columns, width) int8 with `step`, see `patch_features`; `token` (width,), the class
     token; `attention` (rows, columns, heads), its last attention, each head summing to 1 in each tile. With
-    `middle`, also the patches after the middle block.
+    `middle`, also the patches after the middle block. With `mirror`, all are means with those of the mirror image.
     """
 
     size: str = "small"
     patches: int = 768
     zoom: int = 1
     middle: bool = False
+    mirror: bool = False
 
     @property
     def key(self) -> str:
-        return f"{DINO[self.size].key}-{self.patches}" + f"x{self.zoom}" * (self.zoom > 1) + "-middle" * self.middle
+        extras = f"x{self.zoom}" * (self.zoom > 1) + "-middle" * self.middle + "-mirror" * self.mirror
+        return f"{DINO[self.size].key}-{self.patches}{extras}"
 
     def encode(self, scenes: Sequence[Scene]) -> list[Arrays]:
         grids, side, count = [scene.grid(self.patches) for scene in scenes], PATCH * self.zoom, self.zoom**2
         pictures = (scene.pixels(w * side, h * side) for scene, (h, w) in zip(scenes, grids, strict=True))
         tiles = [tile for picture in pictures for tile in to_tiles(torch.from_numpy(picture), self.zoom).numpy()]
         runtime, results = scenes[0].runtime, []
-        outputs = by_shape(_network(self.size, runtime), tiles, runtime.batch)
+        network = _network(self.size, runtime)
+
+        def both_ways(pixels: Array) -> list[Array]:
+            found = mirrored(lambda x: list(map(torch.tensor, network(x.numpy()))), torch.from_numpy(pixels))
+            return [y.numpy() for y in found]
+
+        outputs = by_shape(both_ways if self.mirror else network, tiles, runtime.batch)
         for index, grid in enumerate(grids):
             own = outputs[index * count : (index + 1) * count]
             patches, tokens, attention, middle = (torch.from_numpy(np.stack(part)) for part in zip(*own, strict=True))

@@ -15,7 +15,7 @@ def migrate(version: int, method: str, settings: dict[str, Any], stage: Stage) -
     if version < 2:
         _to_shared_noise(method, stage)
     if version < 2 and method == "fused":
-        settings["measure"] = True
+        settings |= {"measure": True, "mirror": False}
         _to_decoder_parts(stage.weights)
 
 

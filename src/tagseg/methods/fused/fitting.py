@@ -50,7 +50,7 @@ class Learned:
 
 def fit(settings: FusedSettings, job: Job) -> Fitted:
     with seeded(job.seed):
-        encoder = Dino(settings.encoder, settings.patches, middle=True)
+        encoder = Dino(settings.encoder, settings.patches, middle=True, mirror=settings.mirror)
         encoder = replace(encoder, zoom=settings.zoom or choose_zoom(job, settings, encoder))
     with seeded(job.seed):
         features = read_features(job, settings, encoder)

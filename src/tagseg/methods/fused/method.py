@@ -22,7 +22,7 @@ class Fused(FusedSettings):
         return {
             "fast": cls(patches=432, outlined=500, names=False, steps=1500),
             "default": cls(),
-            "best": cls(patches=1370, outlined=3000, rounds=3, steps=4000, hidden=768),
+            "best": cls(mirror=True, outlined=3000),
         }
 
     def fit(self, job: Job) -> Fitted:
@@ -33,5 +33,5 @@ class Fused(FusedSettings):
     def load(self, stage: Stage, classes: tuple[str, ...], background: bool, runtime: Runtime) -> FusedSegmenter:
         decoder = Decoder.from_weights(stage.weights).to(runtime.device)
         middle = len(decoder.standardiser.projection) > 0
-        encoder = Dino(self.encoder, self.patches, stage.facts["zoom"], middle)
+        encoder = Dino(self.encoder, self.patches, stage.facts["zoom"], middle, self.mirror)
         return FusedSegmenter(encoder, decoder, (BACKGROUND,) * background + classes)

@@ -1,11 +1,12 @@
 """The default method's prediction as one module, for export."""
 
 from copy import deepcopy
+from functools import partial
 
 from torch import Tensor, nn
 
 from tagseg.backbones import portable
-from tagseg.backbones.dino import PATCH, Dino, DinoNetwork, from_tiles, stored_positions, to_tiles
+from tagseg.backbones.dino import PATCH, Dino, DinoNetwork, from_tiles, mirrored, stored_positions, to_tiles
 from tagseg.methods.fused.decoder import Decoder
 from tagseg.ops.pamr import SCALE
 
@@ -21,7 +22,9 @@ class PortableFused(nn.Module):
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
         zoom, tile = self.encoder.zoom, portable.grid(photo, self.encoder.patches)
         picture = portable.pixels(photo, tile, zoom * PATCH)
-        last, _, _, middle = self.network(to_tiles(picture, zoom), portable.positions(self.stored, tile))
+        network = partial(self.network, position_embedding=portable.positions(self.stored, tile))
+        tiles = to_tiles(picture, zoom)
+        last, _, _, middle = mirrored(network, tiles) if self.encoder.mirror else network(tiles)
         reading = self.decoder.read(*(from_tiles(x, zoom, *tile) for x in (last, middle)))
         guide, pixels = (portable.pixels(photo, tile, zoom * k) for k in (SCALE, self.decoder.painter.pixels_a_patch))
         return self.decoder.draw(reading.logits, reading.odds.sigmoid(), guide, pixels)[:2]

@@ -22,6 +22,8 @@ class FusedSettings(Method):
     """The size of DINOv2: small or base."""
     patches: int = 768
     """About how many patches a photo, or a tile of it, is cut into."""
+    mirror: bool = False
+    """Average each photo's features with those of its mirror image."""
     zoom: int = 0
     """Tiles a side; 0 finds it from the data."""
     photos: int = 3000
