@@ -85,11 +85,16 @@ def test_a_fit_judges_each_class_and_lists_the_tags_that_masks_lack(fit, tmp_pat
     missed = [(row["file"], row["tag"]) for row in table_rows(tmp_path / "run/missed.csv")]
     assert missed == [("1.png", "a"), ("1.png", "c"), ("2.png", "doubted"), ("4.png", "doubted")]
     assert (record["missed_tags"], record["missed_photos"]) == (4, 3)
-    assert "lacks a tagged class in 3 photos" in said and "--masks" in said
+    assert "was not found in 3 photos" in said and "--masks" in said
     assert (
         "Sound, by estimated IoU: b 90%.\nCheck, by estimated IoU: a 40%.\n"
         "Failed, by IoU on held-out true masks: d 10%.\nFailed, by estimated IoU: c 0%, doubted 0%.\n"
     ) in said
+
+
+def test_a_tag_that_is_painted_only_as_a_guess_is_missed(fit, tmp_path):
+    fit([("a", "a", 0.0), ("a", "a", 0.01)])
+    assert [row["file"] for row in table_rows(tmp_path / "run/missed.csv")] == ["0.png"]
 
 
 def test_true_masks_do_not_flatter_the_model(fit, tmp_path):

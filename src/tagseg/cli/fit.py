@@ -110,7 +110,7 @@ def _summary(out: Path) -> str:
         lines.append(f"Found no class in {counted(run['blank_masks'], 'photo')}, left as all background.")
     if run["missed_photos"]:
         photos = counted(run["missed_photos"], "photo")
-        lines.append(f"The mask lacks a tagged class in {photos}: {out / 'missed.csv'} says which.")
+        lines.append(f"A tagged class was not found in {photos}: {out / 'missed.csv'} says which.")
     if run["skipped"]:
         lines.append(f"Skipped {counted(len(run['skipped']), 'photo')}: {out / 'run.json'} says why.")
     if left_out := list(run["left_out"]):

@@ -133,9 +133,9 @@ class Masked:
 
 
 def note_missed(write: Callable[[Sequence[str]], None], dataset: Dataset, row: int, prediction: Prediction) -> int:
-    """Write `file, tag` for each of a photo's tags that its mask lacks, and count them."""
+    """Write `file, tag` for each of a photo's tags that its mask lacks or only guesses at, and count them."""
     tagged = (dataset.classes[k] for k in np.flatnonzero(dataset.tags[row] > 0))
-    missed = [name for name in tagged if name not in prediction.class_quality]
+    missed = [name for name in tagged if not prediction.class_quality.get(name)]
     for name in missed:
         write([dataset.photos[row].name, name])
     return len(missed)
