@@ -112,7 +112,7 @@ class Fitted:
     choices: Sequence[Choice] = ()
     """For the classes whose cues disagree."""
     leads: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """By class: the rows where a click would teach most, best first."""
+    """By class: the rows to click on, in order."""
 
 
 class Segmenter(Protocol):

@@ -20,7 +20,7 @@ class Doubts:
     choices: list[tuple[str, str, Array]] = field(default_factory=list)
     """A class, a photo, and `Choice.masks`."""
     leads: dict[str, list[str]] = field(default_factory=dict)
-    """By class: the photos where a click would teach most, best first."""
+    """By class: the photos to click on, in order."""
 
 
 def write_doubts(folder: Path, fitted: Fitted, dataset: Dataset) -> None:

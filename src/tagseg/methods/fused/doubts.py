@@ -1,4 +1,4 @@
-"""What a fit would ask its user: which of a class's cues is meant, and where a click would teach most."""
+"""What a fit would ask its user: which of a class's cues is meant, and where to click."""
 
 import torch
 from torch import Tensor
@@ -6,7 +6,6 @@ from torch import Tensor
 from tagseg.methods.base import Choice
 from tagseg.methods.fused.features import Features
 from tagseg.methods.fused.labels import Teacher
-from tagseg.methods.fused.students import LabelledPhotos
 from tagseg.ops.pamr import SCALE, pamr
 from tagseg.parallel.threads import in_threads
 
@@ -47,14 +46,12 @@ def _choice(teacher: Teacher, index: int, k: int, cues: list[int]) -> Choice:
     return Choice(features.job.dataset.classes[k], int(features.rows[index]), found.numpy())
 
 
-def find_leads(examples: LabelledPhotos, overlaps: Tensor) -> dict[str, list[int]]:
-    """By class, the rows whose labels a head that never saw them gets most wrong, from `stranger_overlaps`."""
-    features, classes = examples.features, examples.features.job.dataset.classes
-    hits, said, wanted = overlaps[..., -len(classes) :].unbind(1)
-    errors = (said + wanted - 2 * hits) / (said + wanted - hits + 1).sqrt()
+def find_leads(features: Features, posterior: Tensor) -> dict[str, list[int]]:
+    """By class, a fair sample of its rows. Clicks set how far a class reaches, and its hardest photos would mislead."""
+    present = (posterior > 0.5).T
     return {
-        name: features.rows[_open_photos(features, examples.posterior[:, k] > 0.5, errors[:, k])[:LEADS]].tolist()
-        for k, name in enumerate(classes)
+        name: features.rows[_open_photos(features, own, own)[:LEADS]].tolist()
+        for name, own in zip(features.job.dataset.classes, present, strict=True)
     }
 
 

@@ -44,8 +44,6 @@ class Learned:
     decoder: Decoder
     odds: Tensor
     """(photos, classes) of presence, for each photo as if it were new."""
-    overlaps: Tensor
-    """See `stranger_overlaps`."""
 
 
 def fit(settings: FusedSettings, job: Job) -> Fitted:
@@ -68,7 +66,7 @@ def fit(settings: FusedSettings, job: Job) -> Fitted:
         ceilings=dict(zip(job.dataset.classes, reliable, strict=True)),
         measured=measured,
         choices=find_choices(Teacher(features, learned.consensus, learned.examples.posterior)),
-        leads=find_leads(learned.examples, learned.overlaps),
+        leads=find_leads(features, learned.examples.posterior),
     )
 
 
@@ -105,10 +103,9 @@ def learn(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSettin
     examples = replace(examples, posterior=noise.posterior)
     presence, odds = Presence.fit(features, noise, crossed.peaks, crossed.descriptions)
     painter = learn_painter(examples, crossed, presence, steps=settings.steps // 6)
-    counts = stranger_overlaps(examples, crossed, presence, odds)
-    judge = Judge.fit(features, consensus, counts)
+    judge = Judge.fit(features, consensus, stranger_overlaps(examples, crossed, presence, odds))
     decoder = Decoder(features.bank.standardiser, crossed.head, presence, painter, judge)
-    return Learned(consensus, examples, decoder, odds, counts)
+    return Learned(consensus, examples, decoder, odds)
 
 
 def measure(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSettings) -> dict[str, tuple[float, int]]:

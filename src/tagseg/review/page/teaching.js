@@ -1,4 +1,4 @@
-// Being asked: for each class, the model's guesses to pick from, and then the photos where a click teaches most.
+// Being asked: for each class, the model's guesses to pick from, and then the photos to click on.
 
 const [LEADS, LEADS_SHOWN] = [8, 4];
 
