@@ -1,4 +1,5 @@
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -44,6 +45,7 @@ def test_a_killed_server_loses_nothing_and_an_interrupted_one_leaves_its_files_w
         command = [sys.executable, "-c", code, "review", run, "--port", str(port), "--no-open"]
         server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         request.addfinalizer(server.kill)
+        assert select.select([server.stdout], [], [], 60)[0]
         port = urlsplit(address := server.stdout.readline().split()[-1]).port
         with httpx2.Client(base_url=f"{address}api/", trust_env=False, timeout=60) as client:
             decision = {"kind": "tag", "photo": photo, "tag": 1, "present": True}
