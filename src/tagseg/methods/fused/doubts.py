@@ -27,7 +27,7 @@ def find_choices(teacher: Teacher) -> list[Choice]:
         for cue in consensus.weights[:, k].argsort(descending=True).tolist():
             if (consensus.likeness[k, cue, cues] < UNLIKE).all():
                 cues.append(cue)
-        photos = _open_photos(features, teacher.posterior[:, k] > 0.5, teacher.posterior[:, k])[:ASKED_PHOTOS]
+        photos = _open_photos(features, teacher.posterior[:, k])[:ASKED_PHOTOS]
         asked += [(index, k, cues[:MOST_GUESSES]) for index in photos if len(cues) > 1]
     return [choice for choice in in_threads(lambda each: _choice(teacher, *each), asked) if len(choice.masks) > 1]
 
@@ -48,16 +48,16 @@ def _choice(teacher: Teacher, index: int, k: int, cues: list[int]) -> Choice:
 
 def find_leads(features: Features, posterior: Tensor) -> dict[str, list[int]]:
     """By class, a fair sample of its rows. Clicks set how far a class reaches, and its hardest photos would mislead."""
-    present = (posterior > 0.5).T
+    present = (posterior > 0.5).T.float()
     return {
-        name: features.rows[_open_photos(features, own, own)[:LEADS]].tolist()
+        name: features.rows[_open_photos(features, own)[:LEADS]].tolist()
         for name, own in zip(features.job.dataset.classes, present, strict=True)
     }
 
 
-def _open_photos(features: Features, present: Tensor, worth: Tensor) -> list[int]:
-    """Those with the class, the worthiest first: one of each group of near-duplicates that nobody has reviewed."""
-    holds, worths = present.tolist(), worth.tolist()
+def _open_photos(features: Features, presence: Tensor) -> list[int]:
+    """Those with the class, the likeliest first: one of each group of near-duplicates that nobody has reviewed."""
+    likely = presence.tolist()
     groups = filter(features.reviewed.isdisjoint, (group.tolist() for group in features.bank.groups))
-    best = (max(group, key=lambda index: (holds[index], worths[index])) for group in groups)
-    return sorted((index for index in best if holds[index]), key=lambda index: (-worths[index], index))
+    best = (max(group, key=likely.__getitem__) for group in groups)
+    return sorted((index for index in best if likely[index] > 0.5), key=lambda index: (-likely[index], index))

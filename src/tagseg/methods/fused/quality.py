@@ -35,7 +35,7 @@ class Judge(Tensors):
     @classmethod
     def fit(cls, features: Features, consensus: Consensus, overlaps: Tensor) -> "Judge":
         """`overlaps` are `stranger_overlaps`."""
-        hits, said, wanted = overlaps.sum(0)
+        hits, said, wanted = overlaps
         cues, means = consensus.cues, features.bank.pooled[:, : features.bank.width]
         texture, far = (cues.classifiers[name].weight for name in ("texture", "far"))
         distances = torch.cdist(means, means[:EXAMPLES])

@@ -85,7 +85,7 @@ def _coarse(bank: Bank, index: int, head: Head, presence: Presence, likely: Tens
 
 
 def stranger_overlaps(examples: LabelledPhotos, crossed: CrossFit, presence: Presence, odds: Tensor) -> Tensor:
-    """(photos, 3, labels) weighted `overlaps` with the pseudo-labels, of photos taken as new with these log-odds."""
+    """(3, labels) weighted `overlaps` with the pseudo-labels, of photos taken as new with these log-odds."""
     features, labels = examples.features, len(examples.features.job.labels)
     names, shares = examples.targets
     best, place = shares.max(1, keepdim=True)
@@ -95,7 +95,7 @@ def stranger_overlaps(examples: LabelledPhotos, crossed: CrossFit, presence: Pre
         coarse = _coarse(features.bank, index, crossed.strangers[index], presence, odds[index].sigmoid())
         return examples.labels[index].weight * overlaps(coarse.flatten(1).max(0).indices, targets[index], labels)
 
-    return torch.stack(list(in_threads(count, range(len(odds)))))
+    return torch.stack(list(in_threads(count, range(len(odds))))).sum(0)
 
 
 def learn_painter(examples: LabelledPhotos, crossed: CrossFit, presence: Presence, *, steps: int) -> Painter:
