@@ -28,6 +28,8 @@ lint: .venv/.installed-dev
 	$(BIN)/pip install --no-compile "$(TORCH)" -e .
 	touch $@
 
+# uv installs these several times as fast as pip, but reads none of pip's settings.
 .venv/.installed-dev: pyproject.toml | .venv/pyvenv.cfg
-	$(BIN)/pip install --no-compile "$(TORCH)" -e ".[dev,ray]"
+	$(BIN)/pip install --no-compile uv
+	$(BIN)/uv pip install --python .venv $(addprefix --find-links=,$(PIP_FIND_LINKS)) "$(TORCH)" -e ".[dev,ray]"
 	touch $@ .venv/.installed
