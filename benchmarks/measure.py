@@ -43,12 +43,12 @@ def score_model(model, data):
         return {**tagseg.evaluate(folder, data / "truth" / "val"), "seconds": float(np.median(seconds))}
 
 
-def mask_new_photos(model, photos, folder, stage=None):
-    """`tagseg.predict` of some photos or folders, with cached features."""
+def mask_new_photos(model, photos, folder, stage=None, tags=None):
+    """`tagseg.predict` of some photos or folders, with cached features. `tags` is as from `read_table`."""
     shutil.rmtree(folder, ignore_errors=True)
     found, masker = find_photos(photos), Masker(model, stage, folder, cache=Cache.default())
-    untagged = [None] * len(found)
-    mask_photos(masker, found, folder / "photos.csv", executor=in_threads, tags=untagged, posteriors={}, truths={})
+    given = [tags and np.array([name in tags[photo.path] for name in model.classes], np.int8) for photo in found]
+    mask_photos(masker, found, folder / "photos.csv", executor=in_threads, tags=given, posteriors={}, truths={})
     return folder
 
 

@@ -2,7 +2,7 @@
 
 SET holds train/tags.csv, val/, truth/train and truth/val. Tables and masks go into OUT.
 
-stages      each stage's mIoU on val/, and in brackets on the training photos that have a true mask; all without tags
+stages      each stage's mIoU on val/, and in brackets that of the training photos' masks, held to their tags
 supervised  the same for one network that learns from the true masks alone
 ablations   I-DCNN with one part changed at a time
 masks       all stages, with a few true masks
@@ -26,8 +26,12 @@ SHORT = {"max_steps": 10}
 
 def score(model, data, out, *, stage=None, split="val"):
     photos = [photo for photo in (data / split).glob("*.jpg") if true_file(data / "truth" / split, photo).exists()]
-    masked = mask_new_photos(model, photos, out / split, stage)
-    return round(np.mean(list(compare(masked, model.labels, data / "truth" / split).class_iou().values())), 1)
+    tags = read_table(data / "train" / "tags.csv") if split == "train" else None
+    masked = compare(mask_new_photos(model, photos, out / split, stage, tags), model.labels, data / "truth" / split)
+    each = masked.class_iou()
+    _, true, painted = masked.counts[:, :, masked.foreground].sum((1, 2))
+    few = f", {' '.join(f'{iou:.0f}' for iou in each.values())}" if len(each) <= 6 else ""
+    return f"{np.mean(list(each.values())):.1f}{few}, area {painted / true:.2f}"
 
 
 def stages(data, out, args, *, tags=None, masks=None):
