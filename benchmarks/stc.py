@@ -41,7 +41,7 @@ def stages(data, out, args, *, tags=None, masks=None):
     print(f"learning: {time.perf_counter() - start:.0f} s")
     for name, stage in model.stages.items():
         new, known = (score(model, data, out, stage=name, split=split) for split in ("val", "train"))
-        first, *_, last = stage.facts["loss"]
+        first, last = (stage.facts["loss"][at] for at in (0, -1))
         said = f"{stage.facts['photos']} photos, {stage.facts['steps']} steps, loss {first:.2f} to {last:.2f}"
         print(f"{name}: {new} ({known}); {said}", flush=True)
     plain = replace(model, settings=replace(model.settings, crf_iterations=0))
