@@ -25,13 +25,12 @@ SHORT = {"max_steps": 10}
 
 
 def score(model, data, out, *, stage=None, split="val"):
+    """The mIoU, and the painted over the true foreground area."""
     photos = [photo for photo in (data / split).glob("*.jpg") if true_file(data / "truth" / split, photo).exists()]
     tags = read_table(data / "train" / "tags.csv") if split == "train" else None
     masked = compare(mask_new_photos(model, photos, out / split, stage, tags), model.labels, data / "truth" / split)
-    each = masked.class_iou()
     _, true, painted = masked.counts[:, :, masked.foreground].sum((1, 2))
-    few = f", {' '.join(f'{iou:.0f}' for iou in each.values())}" if len(each) <= 6 else ""
-    return f"{np.mean(list(each.values())):.1f}{few}, area {painted / true:.2f}"
+    return f"{np.mean(list(masked.class_iou().values())):.1f}, area {painted / true:.2f}"
 
 
 def stages(data, out, args, *, tags=None, masks=None):
