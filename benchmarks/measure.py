@@ -174,6 +174,14 @@ class Compared:
         sums = zip(self.labels, *self.counts.sum(1), strict=True)
         return {name: 100 * hits / (true + painted - hits) for name, hits, true, painted in sums if true}
 
+    def mean_iou(self):
+        return np.mean(list(self.class_iou().values()))
+
+    def area(self):
+        """The painted over the true foreground area."""
+        _, true, painted = self.counts[:, :, self.foreground].sum((1, 2))
+        return painted / true
+
     def foreground_iou(self):
         each = [iou for name, iou in self.class_iou().items() if name != "background"]
         return np.mean(each) if each else None

@@ -63,13 +63,12 @@ def given_tags(name, table, args):
 def mask_scores(val, verdicts):
     iou, each = val.class_iou(), val.mask_iou()
     classes = {name: value for name, value in iou.items() if name != "background"}
-    _, true, painted = val.counts[:, :, val.foreground].sum((1, 2))
     trusted, varies = each[val.quality >= 0.7], np.ptp(val.quality) and np.ptp(each)
     return {
         "Foreground": val.foreground_iou(),
-        "mIoU": np.mean(list(iou.values())),
+        "mIoU": val.mean_iou(),
         "Classes": ", ".join(f"{name} {value:.0f}" for name, value in classes.items()) if len(classes) <= 6 else None,
-        "Area": painted / true,
+        "Area": val.area(),
         "Rho": spearmanr(val.quality, each)[0] if varies else 0,
         "Overrated": (trusted < 0.3).mean() if len(trusted) else None,
         "Falsely sound": ", ".join(k for k, value in classes.items() if value < 20 and verdicts.get(k) == "sound"),

@@ -29,8 +29,7 @@ def score(model, data, out, *, stage=None, split="val"):
     photos = [photo for photo in (data / split).glob("*.jpg") if true_file(data / "truth" / split, photo).exists()]
     tags = read_table(data / "train" / "tags.csv") if split == "train" else None
     masked = compare(mask_new_photos(model, photos, out / split, stage, tags), model.labels, data / "truth" / split)
-    _, true, painted = masked.counts[:, :, masked.foreground].sum((1, 2))
-    return f"{np.mean(list(masked.class_iou().values())):.1f}, area {painted / true:.2f}"
+    return f"{masked.mean_iou():.1f}, area {masked.area():.2f}"
 
 
 def stages(data, out, args, *, tags=None, masks=None):
