@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -120,11 +120,15 @@ class Page:
         """Save the corrected table in a new folder below this one."""
 
         def finished():
-            files = list(self.downloads.iterdir())
-            return len(files) == 1 and files[0].suffix in (".csv", ".tsv") and files[0].stat().st_size and files[0]
+            # On the way there are drafts with other names, and in Firefox an empty file with this one.
+            with suppress(FileNotFoundError):
+                return file.stat().st_size and list(self.downloads.iterdir()) == [file]
 
+        for earlier in self.downloads.iterdir():
+            earlier.unlink()
+        file = self.downloads / self.run("return data.table.name")
         self.click("#download")
-        file = self.wait(finished)
+        self.wait(finished)
         (folder / "downloads").mkdir(exist_ok=True)
         return folder / "downloads" / shutil.move(file, folder / "downloads" / file.name)
 
