@@ -51,17 +51,17 @@ def train(
     """Minimise `loss`, which takes the step's number and draws its own batch, and return each step's value.
 
     The optimiser is AdamW with one cycle or, with `sgd`, momentum 0.9 and a rate that falls tenfold after each third.
-    `boosts` multiplies the rate of some of the model's layers. The model ends in eval mode.
+    `boosts` multiplies the rate of some of the model's layers. The model learns on the runtime's device, and ends on
+    the CPU in eval mode.
 
     Training goes on from `checkpoint` if that file exists, exactly so if `loss` draws from torch's generator alone.
     With `shared`, the processes of `torchrun` average their gradients, and `loss` takes its rank's part of a batch.
     """
-    parameters = [p for p in model.parameters() if p.requires_grad]
+    parameters = [p for p in model.to(runtime.device).parameters() if p.requires_grad]
     optimiser, schedule = _optimiser(parameters, boosts or {}, steps, rate, decay, sgd)
-    runtime = runtime.host if parameters[0].is_cpu else runtime
     scaler = torch.amp.GradScaler(enabled=runtime.precision == torch.float16)
     parts = {"model": model, "optimiser": optimiser, "schedule": schedule, "scaler": scaler}
-    losses = torch.zeros(steps, device=parameters[0].device)
+    losses = torch.zeros(steps, device=runtime.device)
     first = _resume(checkpoint, parts, losses, what) if checkpoint and checkpoint.exists() else 0
     if shared:
         ranks.average(parameters)
@@ -84,7 +84,7 @@ def train(
             _save(checkpoint, parts, losses[: step + 1])
             saved = time.monotonic()
     _check(parameters, what, rate)
-    model.eval()
+    model.cpu().eval()
     return losses.cpu()
 
 

@@ -84,7 +84,7 @@ def fit_mil(
     photos, count = presence.shape
     counted = torch.ones(photos, len(tops)) if taught is None else taught.float()
     if starts is None:  # From 0 or from noise, a class can go astray.
-        means = torch.cat([draw(rows).float().mean(1) for rows in torch.arange(photos).split(batch)])
+        means = torch.cat([draw(rows).float().mean(1).cpu() for rows in torch.arange(photos).split(batch)])
         starts = torch.stack([contrast_start(presence, means, own) for own in counted.T])
     weight, bias = nn.Parameter(starts.clone()), nn.Parameter(torch.zeros(len(tops), count))
     drawn = torch.ones(photos) if chances is None else chances
@@ -93,10 +93,11 @@ def fit_mil(
         rows = torch.multinomial(drawn, batch, replacement=True)
         # With many classes, a step sees those of its photos and some others, so that its cost does not grow.
         classes = (presence[rows].amax(0) + torch.rand(count) / 2).topk(min(count, CLASSES_A_STEP)).indices
-        scores = F.linear(draw(rows), weight[:, classes].flatten(0, 1), bias[:, classes].flatten()).float()
+        own = draw(rows), presence[rows][:, None, classes], counted[rows, :, None]
+        bags, wanted, counts = (x.to(runtime.device) for x in own)
+        scores = F.linear(bags, weight[:, classes].flatten(0, 1), bias[:, classes].flatten()).float()
         logits = torch.stack(list(map(bag_logits, scores.chunk(len(tops), 2), tops)), 1)
-        wanted = presence[rows][:, None, classes].expand_as(logits)
-        return F.binary_cross_entropy_with_logits(logits, wanted, counted[rows, :, None])
+        return F.binary_cross_entropy_with_logits(logits, wanted.expand_as(logits), counts)
 
     steps = round(steps * min(max(count / CLASSES_A_STEP, 1) ** 0.5, 3))
     model = nn.ParameterList([weight, bias])

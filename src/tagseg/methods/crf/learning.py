@@ -91,7 +91,8 @@ def _learn_theta(sample: RegionSample, h: Tensor, taught: Tensor, job: Job) -> A
         nn.init.zeros_(parameter)
 
     def loss(step: int) -> Tensor:
-        return F.cross_entropy(theta(x[draws[step]].float()), labels[draws[step]])
+        regions, wanted = (own[draws[step]].to(job.runtime.device) for own in (x, labels))
+        return F.cross_entropy(theta(regions.float()), wanted)
 
     rate = 0.006 * min(600 / x.shape[1], 1) ** 0.5
     decay = min(400 / len(sample.rows), 1)

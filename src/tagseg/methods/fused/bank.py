@@ -60,7 +60,7 @@ class Bank:
 
     def __init__(self, photos: Iterable[Arrays], capacity: int, runtime: Runtime) -> None:
         """`capacity` is at least the number of patches in all `photos`, which should come in a random order."""
-        self.runtime, photos = runtime.host, iter(photos)
+        self.runtime, self._precision, photos = runtime, runtime.host.precision, iter(photos)
         first = list(islice(photos, PHOTOS_FOR_MOMENTS))
         self.standardiser = Standardiser.of(first)
         self.last, self.middle = slice(len(self.standardiser.mean)), slice(len(self.standardiser.mean), None)
@@ -78,7 +78,7 @@ class Bank:
             starts.append(starts[-1] + len(x))
             self.grids.append(features["patches"].shape[:2])
             attention.append(attention_map(features).reshape(-1, 1))
-        self.starts = torch.tensor(starts)
+        self.starts, self._on_device = torch.tensor(starts), self._values.to(runtime.device)
         self.pooled = torch.stack(pooled)
         """(photos, 2 width), see `pool`."""
         self.centre = self.pooled.mean(0).view(2, -1)
@@ -96,19 +96,19 @@ class Bank:
         return len(self.grids)
 
     def photo(self, index: int) -> Tensor:
-        """(patches, width)."""
-        return self._values[self.starts[index] : self.starts[index + 1]].to(self.runtime.precision).mul_(STEP)
+        """(patches, width) on the CPU."""
+        return self._values[self.starts[index] : self.starts[index + 1]].to(self._precision).mul_(STEP)
 
     def affinity(self, index: int) -> Affinity:
         return Affinity(self.photo(index)[:, self.last])
 
     def take(self, patches: Tensor, layer: slice = slice(None)) -> Tensor:
-        """(..., width) for patch numbers of any shape."""
-        values = self._values[:, layer].index_select(0, patches.flatten())
+        """(..., width) for patch numbers of any shape, on the runtime's device."""
+        values = self._on_device[:, layer].index_select(0, patches.flatten().to(self.runtime.device))
         return values.to(self.runtime.precision).mul_(STEP).view(*patches.shape, -1)
 
     def bags(self, photos: Tensor, size: int, layer: slice = slice(None)) -> Tensor:
-        """(photos, size, width) patches drawn evenly from each photo."""
+        """(photos, size, width) patches drawn evenly from each photo, on the runtime's device."""
         shares = (torch.arange(size) + torch.rand(len(photos), size)) / size
         counts = (self.starts[photos + 1] - self.starts[photos])[:, None]
         return self.take(self.starts[photos, None] + torch.minimum((shares * counts).long(), counts - 1), layer)

@@ -122,7 +122,7 @@ def _starts(
 ) -> dict[int, Tensor]:
     """For each photo, (`STARTS`, patches, own classes) first guesses from 0 to 1."""
     remembered = torch.from_numpy(balanced_rows(present.numpy(), REMEMBERED_PHOTOS, seed))
-    axes = principal_axes(bank.bags(remembered, 64).flatten(0, 1).float(), MEMORY_WIDTH)
+    axes = principal_axes(bank.bags(remembered, 64).flatten(0, 1).float().cpu(), MEMORY_WIDTH)
     memory = Memory([bank.photo(index).float() @ axes for index in remembered.tolist()])
     lacking, tagless = ~present[remembered].T, ~present[remembered].any(1)
 

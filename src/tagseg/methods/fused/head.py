@@ -122,12 +122,15 @@ def fit_committee(
     offsets = posterior.log().clamp(min=-ABSENCE) * posterior.amax(1, keepdim=True)
     offsets = F.pad(offsets, (labels - posterior.shape[1], 0))
     committee, taught = Committee(bank.width, hidden, labels), folds != torch.arange(FOLDS)[:, None]
+    device = bank.runtime.device
+    names, shares, photo, offsets, taught = (x.to(device) for x in (names, shares, photo, offsets, taught))
     # One large mask, read from a random row, costs far less than drawing a new one for each step.
-    keep = ((torch.rand(2 * BATCH, bank.width) > DROPOUT) / (1 - DROPOUT)).to(bank.photo(0).dtype)
+    keep = ((torch.rand(2 * BATCH, bank.width) > DROPOUT) / (1 - DROPOUT)).to(device, bank.runtime.precision)
 
     def loss(step: int) -> Tensor:
         draws = (torch.arange(BATCH) + torch.rand(BATCH, dtype=torch.double)) / BATCH * chances[-1]
-        patches, start = torch.searchsorted(chances, draws).clamp(max=len(chances) - 1), torch.randint(BATCH, ())
+        patches = torch.searchsorted(chances, draws).clamp(max=len(chances) - 1).to(device)
+        start = torch.randint(BATCH, ())
         logits = committee(bank.take(patches).mul_(keep[start : start + BATCH])).float() + offsets[photo[patches]]
         chosen = logits.log_softmax(2).gather(2, names[patches].expand(FOLDS, -1, -1))
         # Plain cross-entropy at first: the robust loss would never pick up a rare class that starts out unlikely.

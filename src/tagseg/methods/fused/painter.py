@@ -133,7 +133,8 @@ def fit_painter(examples: Sequence[Crops], weights: Tensor, *, labels: int, step
     painter = Painter(labels)
     if not examples:
         return painter.requires_grad_(False)
-    crops = Crops(*map(torch.cat, zip(*examples, strict=True)))
+    crops = Crops(*(torch.cat(part).to(runtime.device) for part in zip(*examples, strict=True)))
+    places = torch.arange(CROP_LABELS, device=runtime.device)[:, None, None]
     chances = weights.repeat_interleave(torch.tensor([len(own.labels) for own in examples])) + 1e-9
 
     def loss(_: int) -> Tensor:
@@ -141,11 +142,11 @@ def fit_painter(examples: Sequence[Crops], weights: Tensor, *, labels: int, step
         contrast, priors, truth = (x[rows].flip(flips) for x in (crops.contrast, crops.priors, crops.truth))
         names, known = crops.labels[rows], (truth >= 0)[:, None]
         logits = painter.logits(contrast.float(), priors.float(), names).masked_fill(names[..., None, None] < 0, -30)
-        logs, wanted = logits.log_softmax(1), truth[:, None] == torch.arange(CROP_LABELS)[:, None, None]
+        logs, wanted = logits.log_softmax(1), truth[:, None] == places
         said = logs.exp() * known
         # A soft IoU for each label, so that a thin thing counts as much as what is round it.
         hits, either = (
-            torch.zeros(labels).index_add(0, names.flatten().clamp(min=0), x.sum((2, 3)).flatten())
+            said.new_zeros(labels).index_add(0, names.flatten().clamp(min=0), x.sum((2, 3)).flatten())
             for x in (said * wanted, said + wanted - said * wanted)
         )
         overlap = (1 - (hits + 1) / (either + 1)).sum() / (either > 1).sum().clamp(min=1)

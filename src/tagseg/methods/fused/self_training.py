@@ -43,7 +43,7 @@ class Regression:
         self._gram = ridge * torch.eye(bank.width + 1)
         for part in torch.tensor(photos).split(50):
             x = _widened(bank.bags(part, max(SAMPLED_PATCHES // len(photos), 64)).flatten(0, 1))
-            self._gram += x.T @ x * (len(part) / len(x) / len(photos))
+            self._gram += (x.T @ x).cpu() * (len(part) / len(x) / len(photos))
 
     def fit(self, targets: Mapping[int, Tensor], own: Mapping[int, Tensor], count: int) -> list[InstanceClassifier]:
         """A classifier of `count` classes for each of a photo's (maps, patches, own classes) targets."""

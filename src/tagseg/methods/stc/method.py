@@ -138,9 +138,7 @@ class Stc(StcSettings):
             "steps": len(losses),
             "loss": [round(float(part.mean()), 4) for part in losses.tensor_split(min(LOSS_POINTS, len(losses)))],
         }
-        return Stage(
-            name, {key: value.cpu().contiguous().numpy() for key, value in network.state_dict().items()}, facts
-        )
+        return Stage(name, {key: value.contiguous().numpy() for key, value in network.state_dict().items()}, facts)
 
     def _network(self, labels: int) -> Dcnn:
         if self.network == "dino":

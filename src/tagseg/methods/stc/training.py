@@ -64,12 +64,12 @@ class TrainingSet:
             target = PseudoMask.read(self.path(row))
             cells = F.adaptive_avg_pool2d(target.shares, self.job.scene(row).grid(ENCODER.patches)).flatten(1)
             shares[index, target.labels] = (255 * cells[:, sample.indices[index]]).round().byte()
-        odds = self.odds(sample.rows)
+        odds, device = self.odds(sample.rows), self.job.runtime.device
 
         def loss(_: int) -> Tensor:
             photos, patches = torch.multinomial(odds, WARM_BATCH, True), torch.randint(PER_PHOTO, (WARM_BATCH,))
-            logits = network.classifier(sample.patches[photos, patches].float())
-            return cross_entropy(logits.T[None], shares[photos, :, patches].T[None] / 255)
+            x, wanted = sample.patches[photos, patches].to(device), shares[photos, :, patches].to(device)
+            return cross_entropy(network.classifier(x.float()).T[None], wanted.T[None] / 255)
 
         steps = self.settings.warm_steps
         train(network.classifier, loss, runtime=self.job.runtime, steps=steps, what="Starting a classifier")
@@ -103,7 +103,7 @@ class TrainingSet:
             return cross_entropy(network(inputs, (settings.crop, settings.crop)), shares)
 
         return train(
-            network.to(runtime.device),
+            network,
             loss,
             runtime=runtime,
             steps=steps,
