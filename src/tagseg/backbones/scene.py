@@ -18,6 +18,7 @@ from tagseg.io.opening import is_tiff
 from tagseg.io.photos import photo_digest, photo_size, read_picture, unpacked
 from tagseg.io.pixels import Picture
 from tagseg.ops.mirror import mirror_into
+from tagseg.ops.resize import resize_photo
 from tagseg.types import Array, Arrays, Source
 
 DECODED_AREA = 400 * 400
@@ -84,8 +85,7 @@ class Scene:
         """
         area = self.size[0] * self.size[1]
         reduce = max((k for k in (2, 4, 8) if area >= k * k * max(width * height, DECODED_AREA)), default=1)
-        picture = self._picture(reduce)
-        pixels = np.array(picture.image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))
+        pixels = resize_photo(self._picture(reduce).image, width, height)
         holes = self.no_data(width, height)
         return pixels if holes is None else mirror_into(pixels, holes)
 

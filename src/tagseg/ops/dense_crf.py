@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from tagseg.ops.lattice import Lattice, kernel
+from tagseg.ops.compiled import kernel
+from tagseg.ops.lattice import Lattice
 from tagseg.types import Array
 
 FLOOR = 1e-8

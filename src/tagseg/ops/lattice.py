@@ -8,6 +8,7 @@ each point reads its corners back.
 import numpy as np
 from numba import njit
 
+from tagseg.ops.compiled import kernel
 from tagseg.types import Array
 
 DIMENSIONS = 5
@@ -19,8 +20,6 @@ CORNERS = DIMENSIONS + 1
 WEIGHTS = np.random.default_rng(0).integers(-(2**63), 2**63, CORNERS) | 1
 _STEPS = WEIGHTS.sum() - CORNERS * WEIGHTS
 SCALES = (CORNERS * np.sqrt(2 / 3 / (np.arange(1, CORNERS) * np.arange(2, CORNERS + 1)))).astype(np.float32)
-
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "arcp"})
 
 
 class Lattice:

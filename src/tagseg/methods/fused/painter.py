@@ -59,20 +59,21 @@ class Painter(nn.Module):
     def forward(self, coarse: Tensor, guide: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Probabilities (live, 8 rows, 8 columns) and the live labels, from (labels, rows, columns) ones."""
         live = live_labels(coarse.flatten(1).amax(1))
+        if not torch.compiler.is_exporting() and len(live) == 1:
+            return coarse.new_ones(1, *guide.shape[:2]), live
         return self.logits(_contrast(pixels)[None], _priors(coarse[live], guide)[None], live[None])[0].softmax(0), live
 
     def logits(self, contrast: Tensor, priors: Tensor, labels: Tensor) -> Tensor:
         """(batch, labels, height, width) from (batch, 2, labels, height, width) `priors` for (batch, labels)."""
         refined, smooth = priors.unbind(1)
         first = (labels == 0)[..., None, None]
-        hints = [(refined * first).sum(1), (smooth * first).sum(1), refined.amax(1)]
-        x = self.stem(contrast.contiguous(memory_format=torch.channels_last)) + self.hint(4 * torch.stack(hints, 1) - 2)
+        hints = torch.stack([(refined * first).sum(1), (smooth * first).sum(1), refined.amax(1)], 3).permute(0, 3, 1, 2)
+        x = self.stem(contrast.contiguous(memory_format=torch.channels_last)) + self.hint(4 * hints - 2)
         for layer in self.layers:
-            x = x + layer(F.relu(x))
+            x = layer(F.relu(x)).add_(x)
         weights = self.shared + self.own[labels]
-        plain, gated = (
-            torch.einsum("bchw,blc->blhw", F.relu(x), weights[..., at : at + WIDTH]).float() for at in (0, WIDTH)
-        )
+        both = weights[..., : 2 * WIDTH].unflatten(2, (2, WIDTH))
+        plain, gated = torch.einsum("bchw,blkc->kblhw", F.relu(x), both).float().contiguous()
         on_refined, on_smooth, bias = weights[..., 2 * WIDTH :, None, None].unbind(2)
         logs = (priors + 1e-3).log()
         return (1 + on_refined) * logs[:, 0] + on_smooth * logs[:, 1] + plain + gated * refined + bias
@@ -80,12 +81,13 @@ class Painter(nn.Module):
 
 def _contrast(pixels: Tensor) -> Tensor:
     """(6, height, width) how RGB pixels depart from their surroundings and from the photo, whatever the exposure."""
-    x, side = pixels.permute(2, 0, 1)[None].float(), Painter.pixels_a_patch
+    x, side = pixels.permute(2, 0, 1)[None].contiguous().float(), Painter.pixels_a_patch
     patches = F.avg_pool2d(x, side)
     around = F.avg_pool2d(patches, 5, 1, 2, count_include_pad=False)
     overall = x - patches.mean((2, 3), keepdim=True)
     local = x - F.interpolate(around, scale_factor=float(side), mode="bilinear")
-    return 2 * (torch.cat([local, overall], 1)[0] / (3 * overall.abs().mean() + 12)).tanh()
+    # 2 tanh(x), by way of the sigmoid, which torch computes ten times as fast.
+    return torch.cat([local, overall], 1)[0].mul_(2 / (3 * overall.abs().mean() + 12)).sigmoid_().mul_(4).sub_(2)
 
 
 def _priors(coarse: Tensor, guide: Tensor) -> Tensor:

@@ -25,6 +25,6 @@ class PortableFused(nn.Module):
         network = partial(self.network, position_embedding=portable.positions(self.stored, tile))
         tiles = to_tiles(picture, zoom)
         last, _, _, middle = mirrored(network, tiles) if self.encoder.mirror else network(tiles)
-        reading = self.decoder.read(*(from_tiles(x, zoom, *tile) for x in (last, middle)))
+        reading = self.decoder.read(from_tiles(last, zoom, *tile), from_tiles(middle, zoom, *tile))
         guide, pixels = (portable.pixels(photo, tile, zoom * k) for k in (SCALE, self.decoder.painter.pixels_a_patch))
         return self.decoder.draw(reading.logits, reading.odds.sigmoid(), guide, pixels)[:2]

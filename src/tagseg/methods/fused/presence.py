@@ -103,7 +103,8 @@ class Presence(Tensors):
     def show_pixels(self, probabilities: Tensor, presence: Tensor, live: Tensor, labels: int) -> Tensor:
         """The same for the (live, height, width) probabilities that a painter drew, since it may rub a speck out."""
         raised = self._raise(probabilities.flatten(1).amax(1), self._sureness(presence, labels)[live])
-        return F.normalize(probabilities * raised.exp()[:, None, None], 1, dim=0)
+        shown = probabilities * raised.exp()[:, None, None]
+        return shown / shown.sum(0)
 
     @staticmethod
     def _sureness(presence: Tensor, labels: int) -> Tensor:

@@ -28,8 +28,9 @@ class FusedSegmenter:
         return PortableFused(self.encoder, self.decoder)
 
     def _one(self, scene: Scene, features: Arrays) -> Prediction:
-        decoder, device = self.decoder, self.decoder.presence.keep.device
-        reading = decoder.read(patch_features(features).to(device), middle_features(features).to(device))
+        decoder, device, host = self.decoder, self.decoder.presence.keep.device, scene.runtime.host
+        last, middle = patch_features(features).to(device), middle_features(features).to(device)
+        reading = decoder.read(last, middle, host.precision)
         if scene.posterior is not None:
             presence = torch.tensor(scene.posterior, device=device)
         elif scene.tags is not None:
@@ -38,7 +39,8 @@ class FusedSegmenter:
         else:
             presence = reading.odds.sigmoid()
         guide, pixels = (x.to(device) for x in pictures(scene, reading.logits.shape, decoder.painter.pixels_a_patch))
-        probabilities, live, painted = decoder.draw(reading.logits, presence, guide, pixels)
+        with host.autocast():
+            probabilities, live, painted = decoder.draw(reading.logits, presence, guide, pixels)
         familiarity = float(decoder.judge.familiarity(reading.patches))
         said = to_prediction(
             scene,
