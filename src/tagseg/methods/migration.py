@@ -14,6 +14,8 @@ def migrate(version: int, method: str, settings: dict[str, Any], stage: Stage) -
     """Change a saved model's settings, and one of its stages, in place."""
     if version < 2:
         _to_shared_noise(method, stage)
+    if version < 2 and method == "crf":
+        settings["names"] = False
     if version < 2 and method == "fused":
         settings |= {"measure": True, "mirror": False}
         _to_decoder_parts(stage.weights)

@@ -64,3 +64,12 @@ def folds(groups: list[Tensor], presence: Tensor, count: int) -> Tensor:
         held[emptiest] += own
         sizes[emptiest] += len(group)
     return fold
+
+
+def roc_area(scores: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
+    """(classes,) the area under the ROC curve of (photos, classes) scores, and its standard error by chance."""
+    pairs, scores = given.sum(0) * (~given).sum(0), scores.T.float().contiguous()
+    others = scores.masked_fill(given.T, torch.inf).sort().values
+    beaten = (torch.searchsorted(others, scores) + torch.searchsorted(others, scores, right=True)) * given.T
+    areas = torch.where(pairs > 0, beaten.sum(1) / (2 * pairs), 0.5)
+    return areas, ((len(given) + 1) / (12 * pairs.clamp(min=1))).sqrt()

@@ -112,3 +112,16 @@ def test_wide_features_give_seeds_too():
     sample = RegionSample(np.arange(24), presence.numpy(), None, None, regions, WIDEST + 1, even, even, None, [])
     with seeded(0):
         assert torch.equal(seed_labels(sample, presence, Runtime.choose("cpu"), background=None), truth)
+
+
+def test_names_tell_apart_two_classes_whose_tags_are_mixed_up(mostly_noise):
+    x, present, plain, _ = mostly_noise
+    random, tags = np.random.default_rng(1), add_noise(present, 0.75, replace=0.5, seed=0)
+    tags[:, :2] = present[:, :2].any(1, keepdims=True) & (random.random((320, 2)) < 0.2)
+    names = torch.from_numpy(present + 0.3 * random.normal(size=present.shape)).float()[..., None]
+
+    def right(**given):
+        pooled = pool_tags(x, torch.from_numpy(tags), plain.noise, background=False, **given)
+        return (pooled.held_out[:, :2].argmax(1).numpy() == present.argmax(1))[present[:, :2].any(1)].mean()
+
+    assert right() < 0.7 < 0.9 < right(names=lambda: names)

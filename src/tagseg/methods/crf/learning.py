@@ -15,6 +15,7 @@ from tagseg.methods.crf.sample import RegionSample
 from tagseg.methods.crf.seeds import seed_labels
 from tagseg.methods.crf.settings import CrfSettings
 from tagseg.methods.crf.tagger import Tagger, learn_tagger, tag_unary
+from tagseg.methods.names import read_names
 from tagseg.parallel.progress import track
 from tagseg.types import Array, Arrays
 
@@ -41,6 +42,7 @@ def learn(settings: CrfSettings, job: Job, sample: RegionSample) -> Fitted:
         rounds=settings.svm_rounds,
         seed=job.seed,
         background=job.background,
+        names=(lambda: read_names(job, sample.rows, list(range(len(tags)))).scores) if settings.names else None,
     )
     tagger, noise = tagging.tagger, tagging.noise
     odds = tag_unary(noise.posterior.numpy(), sample.tags)

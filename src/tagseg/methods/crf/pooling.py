@@ -4,7 +4,9 @@ With three or four right tags a class, an SVM learns the wrong ones as readily, 
 rates of noise to be estimated from them.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeAlias
 
 import torch
 import torch.nn.functional as F
@@ -13,6 +15,8 @@ from torch import Tensor
 from tagseg.weak.crossfit import held_out_ridge, unit
 from tagseg.weak.label_noise import NoiseFit, fit_noise
 
+NameScores: TypeAlias = Callable[[], Tensor]
+"""Works out `NameMatches.scores`, which is slow."""
 LANDMARKS = 1000
 """A photo is described by its likeness to at most this many."""
 LEAST_TAGS = 10
@@ -23,7 +27,9 @@ RATES = (1 / 3, 0.3, 0.4)
 """The `NoiseFit.rates` that are assumed. The first, the share of tags kept, is also where pooling begins."""
 
 
-def pool_tags(x: Tensor, tags: Tensor, noise: NoiseFit, *, background: bool) -> NoiseFit | None:
+def pool_tags(
+    x: Tensor, tags: Tensor, noise: NoiseFit, *, background: bool, names: NameScores | None = None
+) -> NoiseFit | None:
     """A better fit than `noise` for (photos, values) `x`, or None unless most tags are noise.
 
     Clean tags of faint classes are as hard to predict as noisy ones, so the noise must also show in another way.
@@ -35,7 +41,9 @@ def pool_tags(x: Tensor, tags: Tensor, noise: NoiseFit, *, background: bool) -> 
     scores = held_out_ridge(_likeness(x), given, list(torch.arange(len(x))[:, None]))
     if _r_precision(scores, given) >= RATES[0]:
         return None
-    return fit_noise(scores[..., None], tags, replace(noise, rates=torch.tensor(RATES).logit().expand_as(noise.rates)))
+    # Pooling finds which photos share a class, but not which of two tags that go together is its name.
+    scores = torch.cat([scores[..., None], *([names()] if names else [])], 2)
+    return fit_noise(scores, tags, replace(noise, rates=torch.tensor(RATES).logit().expand_as(noise.rates)))
 
 
 def _likeness(x: Tensor) -> Tensor:

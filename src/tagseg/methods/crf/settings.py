@@ -50,6 +50,8 @@ class CrfSettings(Method):
 
     From 2, like photos also pool their tags if most are noise.
     """
+    names: bool = True
+    """Where tags are pooled, also ask what the classes' names mean."""
     background_level: float = 0.45
     """The share of a class's peak evidence below which a region starts as background."""
     rounds: int = 2

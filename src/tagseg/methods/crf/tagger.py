@@ -8,7 +8,7 @@ from scipy.special import logit
 from torch import Tensor
 
 from tagseg.methods.crf.energy import CERTAIN
-from tagseg.methods.crf.pooling import pool_tags
+from tagseg.methods.crf.pooling import NameScores, pool_tags
 from tagseg.methods.crf.svm import FOLDS, cross_fit, fit_svms
 from tagseg.parallel.progress import track
 from tagseg.types import CONFIRMED, DENIED, Array, Arrays
@@ -50,14 +50,16 @@ class Tagging:
     """Whether most tags were taken for noise."""
 
 
-def learn_tagger(x: Tensor, tags: Tensor, *, cost: float, rounds: int, seed: int, background: bool) -> Tagging:
+def learn_tagger(
+    x: Tensor, tags: Tensor, *, cost: float, rounds: int, seed: int, background: bool, names: NameScores | None = None
+) -> Tagging:
     """The tagger, and the tags weighed against scores that never saw them.
 
     With one round, the SVMs learn the tags as given, however noisy those are.
     """
     svm, noise = _learn_in_rounds(x, tags, cost=cost, rounds=rounds, seed=seed)
     presence, slopes, intercepts = noise.posterior, noise.slopes[:, 0], noise.intercepts
-    if pooled := rounds > 1 and pool_tags(x, tags, noise, background=background):
+    if pooled := rounds > 1 and pool_tags(x, tags, noise, background=background, names=names):
         # A photo's own tags are left out: they are more often wrong than right.
         noise, presence = pooled, settle(pooled.held_out, tags)
         svm = fit_svms(x, presence, 1 - presence, cost=cost)

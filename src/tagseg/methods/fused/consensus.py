@@ -13,9 +13,10 @@ from torch import Tensor
 from tagseg.methods.fused.bank import Bank
 from tagseg.methods.fused.cues import NAME, Cues, accompanied, own_classes
 from tagseg.methods.fused.features import Features
-from tagseg.methods.fused.names import name_weights, roc_area
+from tagseg.methods.fused.names import name_weights
 from tagseg.methods.fused.self_training import LEVEL, class_means, peaked
 from tagseg.parallel.threads import in_threads
+from tagseg.weak.crossfit import roc_area
 from tagseg.weak.label_noise import NoiseFit
 
 SELECTIVITY = 6

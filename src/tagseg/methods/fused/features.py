@@ -1,6 +1,5 @@
 """The first step of a fit: choosing the photos to learn from, and what the frozen models see in them."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,12 +12,11 @@ from tagseg.backbones.dino import Dino
 from tagseg.backbones.runtime import release
 from tagseg.backbones.sam import Sam
 from tagseg.backbones.scene import Scene
-from tagseg.backbones.siglip import Siglip, embed_names
 from tagseg.learning.sampling import balanced_rows
 from tagseg.methods.base import Job, TrueMask
 from tagseg.methods.fused.bank import Bank
-from tagseg.methods.fused.names import NOTHING, NameMatches, read_names
 from tagseg.methods.fused.settings import FusedSettings
+from tagseg.methods.names import NameMatches
 from tagseg.types import Array, Point
 from tagseg.weak.crossfit import held_out_ridge, unit
 
@@ -39,13 +37,13 @@ class Features:
     masks: Mapping[int, TrueMask]
     encoder: Dino
     bank: Bank
-    names: NameMatches | None
     outlined: frozenset[int]
     """The photos that SAM has encoded."""
     points: Mapping[int, Sequence[Point]]
     """Of the photos with no true mask."""
     ignored: frozenset[int]
     """The photos that get no label, such as those whose true mask is ignored all over."""
+    names: NameMatches | None = None
 
     def scene(self, index: int) -> Scene:
         return self.job.scene(int(self.rows[index]))
@@ -63,10 +61,11 @@ class Features:
     @cached_property
     def tag_scores(self) -> Tensor:
         """(photos, classes, kinds) evidence for each tag, by scorers that never saw that photo's tags."""
-        views = *self.bank.pooled.chunk(2, 1), *([self.names.wholes] if self.names else [])
+        names = self.names if self.names and len(self.names.photos) == len(self.rows) else None
+        views = *self.bank.pooled.chunk(2, 1), *([names.wholes] if names else [])
         ridge = held_out_ridge(torch.cat(list(map(unit, views)), 1), (self.tags > 0).float(), self.bank.groups)
         ridge = (ridge / (ridge.std(0, correction=0) + 1e-6))[..., None]
-        return torch.cat([ridge, self.names.scores], 2) if self.names else ridge
+        return torch.cat([ridge, names.scores], 2) if names else ridge
 
 
 def read_features(job: Job, settings: FusedSettings, encoder: Dino) -> Features:
@@ -78,13 +77,8 @@ def read_features(job: Job, settings: FusedSettings, encoder: Dino) -> Features:
     rows = np.random.default_rng(job.seed).permutation(rows)
     tags = torch.from_numpy(job.dataset.tags[rows])
 
-    # The teachers come and go before the bank is filled, so that memory holds one or the other.
+    # SAM comes and goes before the bank is filled, so that memory holds one or the other.
     release()
-    names = None
-    if settings.names:
-        texts = _texts(job)
-        names = read_names(job.features(Siglip(), rows, "Matching names"), texts, tags)
-        release()
     # Chosen by place, so that correcting a tag encodes little again; only a rare class gets more.
     given = tags > 0
     rare = (given & (given.cumsum(0) <= min(LEAST_OUTLINED, settings.outlined))).any(1)
@@ -100,15 +94,4 @@ def read_features(job: Job, settings: FusedSettings, encoder: Dino) -> Features:
     masks = {index: mask for index, mask in masks.items() if index not in blank}
     points = {k: job.points[row] for k, row in enumerate(rows.tolist()) if row in job.points and k not in masks}
     ignored = frozenset(blank - points.keys())
-    return Features(job, rows, tags, masks, encoder, bank, names, frozenset(outlined), points, ignored)
-
-
-def _texts(job: Job) -> Tensor:
-    """`embed_names` of the classes and `NOTHING`, from the cache if they are there."""
-    words = [*job.dataset.classes, NOTHING]
-    entry = f"{Siglip().key}-names-{job.runtime.key}", hashlib.sha256(repr(words).encode()).hexdigest()
-    if not (found := job.cache and job.cache.get(*entry)):
-        found = {"texts": embed_names(words, job.runtime).numpy()}
-        if job.cache:
-            job.cache.put(*entry, found)
-    return torch.tensor(found["texts"])
+    return Features(job, rows, tags, masks, encoder, bank, frozenset(outlined), points, ignored)

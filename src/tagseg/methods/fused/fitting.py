@@ -19,6 +19,7 @@ from tagseg.methods.fused.doubts import find_choices, find_leads
 from tagseg.methods.fused.features import Features, read_features
 from tagseg.methods.fused.head import BATCH
 from tagseg.methods.fused.labels import Teacher, points_as_masks, pseudo_labels
+from tagseg.methods.fused.names import photos_to_name
 from tagseg.methods.fused.presence import Presence
 from tagseg.methods.fused.quality import Judge
 from tagseg.methods.fused.scale import choose_zoom
@@ -26,6 +27,7 @@ from tagseg.methods.fused.segmenter import FusedSegmenter
 from tagseg.methods.fused.settings import FusedSettings
 from tagseg.methods.fused.students import LabelledPhotos, cross_fit, learn_painter, stranger_overlaps
 from tagseg.methods.fused.truth import overlaps
+from tagseg.methods.names import read_names
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
 from tagseg.weak.crossfit import folds
@@ -53,6 +55,9 @@ def fit(settings: FusedSettings, job: Job) -> Fitted:
     with seeded(job.seed):
         features = read_features(job, settings, encoder)
         noise = weigh_tags(features, features.tag_scores, settings)
+        if settings.names and (photos := photos_to_name(features.tags, noise, job.seed)):
+            features = replace(features, names=read_names(job, features.rows, photos))
+            noise = weigh_tags(features, features.tag_scores, settings)
         cues = learn_cues(features, noise.posterior, steps=head_steps(features, settings) // 4)
         learned = learn(features, cues, noise, settings)
         measured = measure(features, cues, noise, settings) if settings.measure else {}

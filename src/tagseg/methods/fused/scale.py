@@ -10,8 +10,8 @@ from tagseg.methods.base import Job
 from tagseg.methods.fused.consensus import find_consensus
 from tagseg.methods.fused.cues import learn_cues
 from tagseg.methods.fused.features import Features, read_features
-from tagseg.methods.fused.names import roc_area
 from tagseg.methods.fused.settings import FusedSettings
+from tagseg.weak.crossfit import roc_area
 from tagseg.weak.label_noise import fit_noise
 
 ZOOMS = 2, 4
@@ -30,7 +30,7 @@ def choose_zoom(job: Job, settings: FusedSettings, encoder: Dino) -> int:
     """Tile more finely while the photos have the pixels, and the classes are small or become clearly easier to see."""
     rows = balanced_rows(job.dataset.tags, PROBED_PHOTOS, job.seed)
     area = median(width * height for width, height in (job.scene(row).size for row in rows))
-    probing = replace(settings, photos=min(settings.photos, PROBED_PHOTOS), names=False, outlined=0)
+    probing = replace(settings, photos=min(settings.photos, PROBED_PHOTOS), outlined=0)
 
     @cache
     def probe(zoom: int) -> Features:
