@@ -1,8 +1,9 @@
 """One batch on each core."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, wraps
 from threading import RLock
 from typing import Any, TypeAlias, TypeVar, cast
@@ -19,7 +20,7 @@ CORES = torch.get_num_threads()
 """Physical cores, or `OMP_NUM_THREADS`."""
 
 
-def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
     """`map`, in order, with a bounded number of results waiting.
 
     Each call gets one core: small tensors split badly, and so the results do not depend on the number of cores.
@@ -36,6 +37,19 @@ def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield waiting.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def half_the_cores() -> Iterator[None]:
+    """For many small operations. Torch's threads spin while they wait for each other, so on every core they are
+    several times slower as soon as another program takes one. `in_threads` still uses them all.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(before // 2, 1))
+    try:
+        yield
+    finally:
         torch.set_num_threads(before)
 
 

@@ -4,7 +4,7 @@ Held-out tags cannot choose between cues, since one on the backdrop may predict 
 are wrong are wrong in different ways, so those that agree are believed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 import torch.nn.functional as F
@@ -49,11 +49,15 @@ class Consensus:
     """(classes,) the evidence at which each is expected to end."""
     outline_shares: Tensor
     """(classes,) how far SAM's outlines replace the evidence."""
+    _strengths: dict[tuple[int, ...], Tensor] = field(default_factory=dict, init=False)
+    """Each round of labels asks for the same ones."""
 
     def strength(self, bank: Bank, index: int, classes: Tensor) -> Tensor:
         """(patches, classes) from 0 to 1, for the classes that a photo holds."""
-        joined = _joined(self.cues, self.weights, bank.photo(index), classes)
-        return peaked(joined.lerp(bank.affinity(index) @ joined, SPREAD))
+        if (key := (index, *classes.tolist())) not in self._strengths:
+            joined = _joined(self.cues, self.weights, bank.photo(index), classes)
+            self._strengths[key] = peaked(joined.lerp(bank.affinity(index) @ joined, SPREAD))
+        return self._strengths[key]
 
 
 def _joined(cues: Cues, weights: Tensor, patches: Tensor, classes: Tensor) -> Tensor:

@@ -29,7 +29,7 @@ from tagseg.methods.fused.students import LabelledPhotos, cross_fit, learn_paint
 from tagseg.methods.fused.truth import overlaps
 from tagseg.methods.names import read_names
 from tagseg.parallel.progress import track
-from tagseg.parallel.threads import in_threads
+from tagseg.parallel.threads import half_the_cores, in_threads
 from tagseg.weak.crossfit import folds
 from tagseg.weak.label_noise import NoiseFit, fit_noise
 
@@ -48,6 +48,7 @@ class Learned:
     """(photos, classes) of presence, for each photo as if it were new."""
 
 
+@half_the_cores()
 def fit(settings: FusedSettings, job: Job) -> Fitted:
     with seeded(job.seed):
         encoder = Dino(settings.encoder, settings.patches, middle=True, mirror=settings.mirror)

@@ -1,6 +1,7 @@
 """The small network that labels patches, and its training."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from tagseg.learning.trainer import train
 from tagseg.methods.fused.bank import Bank
+from tagseg.parallel.threads import in_threads
 
 LABELS_A_PATCH = 3
 BATCH = 2048
@@ -127,15 +129,24 @@ def fit_committee(
     # One large mask, read from a random row, costs far less than drawing a new one for each step.
     keep = ((torch.rand(2 * BATCH, bank.width) > DROPOUT) / (1 - DROPOUT)).to(device, bank.runtime.precision)
 
-    def loss(step: int) -> Tensor:
-        draws = (torch.arange(BATCH) + torch.rand(BATCH, dtype=torch.double)) / BATCH * chances[-1]
+    def batch(drawn: tuple[Tensor, Tensor]) -> tuple[Tensor, ...]:
+        places, start = drawn
+        draws = (torch.arange(BATCH) + places) / BATCH * chances[-1]
         patches = torch.searchsorted(chances, draws).clamp(max=len(chances) - 1).to(device)
-        start = torch.randint(BATCH, ())
-        logits = committee(bank.take(patches).mul_(keep[start : start + BATCH])).float() + offsets[photo[patches]]
-        chosen = logits.log_softmax(2).gather(2, names[patches].expand(FOLDS, -1, -1))
+        x, own = bank.take(patches).mul_(keep[start : start + BATCH]), photo[patches]
+        return x, offsets[own], names[patches].expand(FOLDS, -1, -1), shares[patches] * taught[:, own, None]
+
+    batches = in_threads(
+        batch, ((torch.rand(BATCH, dtype=torch.double), torch.randint(BATCH, ())) for _ in range(steps))
+    )
+
+    def loss(step: int) -> Tensor:
+        x, offset, wanted, counted = next(batches)
+        chosen = (committee(x).float() + offset).log_softmax(2).gather(2, wanted)
         # Plain cross-entropy at first: the robust loss would never pick up a rare class that starts out unlikely.
         power = ROBUSTNESS * min(4 * (step + 1) / steps, 1)
-        return -((shares[patches] * (power * chosen).expm1()).sum(2) * taught[:, photo[patches]]).mean() / power
+        return -(counted * (power * chosen).expm1()).sum(2).mean() / power
 
-    train(committee, loss, runtime=bank.runtime, steps=steps, what="Learning masks")
+    with closing(batches):
+        train(committee, loss, runtime=bank.runtime, steps=steps, what="Learning masks")
     return committee

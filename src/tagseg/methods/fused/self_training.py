@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tagseg.methods.fused.bank import Bank
+from tagseg.parallel.threads import in_threads
 from tagseg.weak.mil import InstanceClassifier
 from tagseg.weak.saliency import confine
 
@@ -48,8 +49,9 @@ class Regression:
     def fit(self, targets: Mapping[int, Tensor], own: Mapping[int, Tensor], count: int) -> list[InstanceClassifier]:
         """A classifier of `count` classes for each of a photo's (maps, patches, own classes) targets."""
         moments = torch.zeros(len(next(iter(targets.values()))), count, len(self._gram))
-        for index, target in targets.items():
-            moments[:, own[index]] += target.mT @ _widened(self.bank.photo(index)) / target.shape[1]
+        each = in_threads(lambda k: targets[k].mT @ _widened(self.bank.photo(k)) / targets[k].shape[1], targets)
+        for index, moment in zip(targets, each, strict=True):
+            moments[:, own[index]] += moment
         solutions = torch.linalg.solve(self._gram, moments.flatten(0, 1).T / len(self._photos)).T.view_as(moments)
         return [InstanceClassifier(solution[:, :-1], CONSTANT * solution[:, -1]) for solution in solutions]
 
@@ -81,10 +83,10 @@ class Regression:
             peaks = scores(index, slice(None)).amax(1).T
             return peaks.index_fill(0, own[index], torch.nan) if index in own else peaks
 
-        guesses = {index: scores(index, classes) for index, classes in own.items()}
+        guesses = dict(zip(own, in_threads(lambda index: scores(index, own[index]), own), strict=True))
         usual = class_means((guess.amax(1).T for guess in guesses.values()), own, len(things))
         asked = self._photos[:: -(-len(self._photos) // BARRING_PHOTOS)]
-        stray = torch.stack(list(map(strays, asked))).nanquantile(BARRED, 0)
+        stray = torch.stack(list(in_threads(strays, asked))).nanquantile(BARRED, 0)
         bars = (stray / usual / LEVEL).nan_to_num(1).clamp(LEAST_BAR, 1)
 
         def target(index: int) -> Tensor:
