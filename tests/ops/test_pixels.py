@@ -5,6 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
+from tagseg.ops.compiled import kernel
 from tagseg.ops.pamr import pamr
 from tagseg.ops.resize import resize_photo
 
@@ -25,3 +26,7 @@ def test_a_photo_is_resized_as_pillow_does(size):
     photo = Image.fromarray(blocks).resize((240, 180), Image.Resampling.NEAREST)
     wanted = np.asarray(photo.resize(size, Image.Resampling.BICUBIC, reducing_gap=3), int)
     assert np.abs(resize_photo(photo, *size) - wanted).max() <= 2
+
+
+def test_a_loop_compiles_where_it_cannot_be_kept_on_disk():
+    assert kernel(eval("lambda x: 2 * x"))(4) == 8

@@ -7,9 +7,9 @@ cost of calling SciPy's outweighs the cut. Capacities are floats, so nothing is 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.sparse.csgraph import csgraph_from_dense, floyd_warshall
 
+from tagseg.ops.compiled import compiled
 from tagseg.types import Array
 
 TOLERANCE = 1e-9
@@ -46,7 +46,7 @@ def alpha_expansion(costs: Array, pairs: Pairs, start: Array) -> Array:
     return _expand(np.ascontiguousarray(costs, np.float64), pairs, start.astype(np.int64))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def labelling_energy(costs: Array, pairs: Pairs, labels: Array) -> float:
     """The (nodes, labels) `costs` of these labels, plus those of the pairs."""
     total = 0.0
@@ -57,7 +57,7 @@ def labelling_energy(costs: Array, pairs: Pairs, labels: Array) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _expand(costs: Array, pairs: Pairs, labels: Array) -> Array:
     energy = labelling_energy(costs, pairs, labels)
     alpha, failures = 0, 0
@@ -71,7 +71,7 @@ def _expand(costs: Array, pairs: Pairs, labels: Array) -> Array:
     return labels
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _best_move(costs: Array, pairs: Pairs, labels: Array, alpha: int) -> Array:
     """The best labelling in which each node keeps its label or takes `alpha` (Kolmogorov and Zabih, 2004)."""
     extra = np.empty(len(labels))
@@ -92,7 +92,7 @@ def _best_move(costs: Array, pairs: Pairs, labels: Array, alpha: int) -> Array:
     return np.where(_cut(extra, pairs.edges, forward, backward), alpha, labels)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _cut(extra: Array, edges: Array, forward: Array, backward: Array) -> Array:
     """The cheapest nodes to switch on. A node on costs `extra`; an edge, `forward` if off-on, `backward` if on-off."""
     nodes = len(extra)
@@ -116,7 +116,7 @@ def _cut(extra: Array, edges: Array, forward: Array, backward: Array) -> Array:
         _saturate(source, sink, depth, first.copy(), following, head, room)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _depths(source: int, first: Array, following: Array, head: Array, room: Array) -> Array:
     """Each node's distance from the source along arcs with room, or -1."""
     depth, queue = np.full(len(first), -1), np.empty(len(first), np.int64)
@@ -133,7 +133,7 @@ def _depths(source: int, first: Array, following: Array, head: Array, room: Arra
     return depth
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _saturate(source: int, sink: int, depth: Array, current: Array, following: Array, head: Array, room: Array) -> None:
     """Push flow until no shortest path has room."""
     path, length, node = np.empty(len(depth), np.int64), 0, source

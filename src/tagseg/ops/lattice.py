@@ -6,9 +6,8 @@ each point reads its corners back.
 """
 
 import numpy as np
-from numba import njit
 
-from tagseg.ops.compiled import kernel
+from tagseg.ops.compiled import compiled, kernel
 from tagseg.types import Array
 
 DIMENSIONS = 5
@@ -89,7 +88,7 @@ def _enclose(features: Array) -> tuple[Array, Array]:
     return keys, weights
 
 
-@njit(cache=True, nogil=True, forceinline=True)
+@compiled(forceinline=True)
 def _slot(table: Array, known: Array, key: int) -> int:
     """Where `key` is in an open hash table, or where it would go."""
     slot = (key >> 32) & (len(table) - 1)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from skimage.segmentation import felzenszwalb
 
+from tagseg.ops.compiled import compiled
 from tagseg.types import Array
 
 
@@ -53,7 +53,7 @@ def merge(features: Array, sizes: Array, edges: Array, counts: Sequence[int]) ->
     return np.stack(cuts)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _joins(means: Array, sizes: Array, edges: Array) -> Array:
     """(parts − 1, 2): the region that stays and the one that joins it, in order. It overwrites its arguments."""
     joins, costs = np.empty((len(sizes) - 1, 2), np.int64), np.empty(len(edges))
