@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from tagseg.learning.noise import add_noise
 from tagseg.types import CONFIRMED, DENIED
 from tagseg.weak.label_noise import fit_noise, weigh_tags
 
@@ -77,3 +78,11 @@ def test_heavy_noise_is_repaired_in_a_small_set():
     tags = (present & (torch.rand(120, 3) < 0.5)).to(torch.int8)
     repaired = fit_noise((2.2 * present + torch.randn(120, 3))[..., None], tags).posterior > 0.5
     assert (repaired != present).sum() < (tags.bool() != present).sum() / 2
+
+
+def test_weak_scores_show_that_three_tags_in_four_are_lost():
+    present = torch.rand(2000, 8) < 0.1
+    tags = torch.from_numpy(add_noise(present.numpy(), 0.75, replace=0.5))
+    noise = fit_noise((1.8 * present + torch.randn(2000, 8))[..., None], tags)
+    assert noise.keep.mean() == pytest.approx(0.25, abs=0.05)
+    assert ((noise.posterior > 0.5) != present).sum() < 0.7 * (tags.bool() != present).sum()

@@ -21,6 +21,8 @@ WORSE = 1.5
 """Tags that seem to make this many times the scores' errors are noisy, however weak the scores are."""
 WEAK = 0.2
 """The errors for each class in a photo from which scores' own hard cases look like noise in the tags."""
+HEAVY = 0.5
+"""Hard cases do not make it seem that less than this share of the tags was kept."""
 PROOF = 6.0
 """The log-likelihood by which noise must explain the tags better than trusting them does."""
 SLOPE_PRIOR, INTERCEPT_PRIOR, RATE_PRIOR = 8.0, 1.0, 20.0
@@ -81,7 +83,7 @@ def fit_noise(scores: Tensor, tags: Tensor, known: NoiseFit | None = None) -> No
         return noisy
     # Without swaps, which would also explain clean classes that exclude each other.
     trusted, trusting = _fit(scores, tags, TRUST, swaps=False)
-    if errors > WEAK * noisy.posterior.sum():
+    if errors > WEAK * noisy.posterior.sum() and noisy.keep.mean() > HEAVY:
         return trusted
     return noisy if trusting - _fit(scores, tags, OPEN_MIND, swaps=False)[1] > PROOF else trusted
 

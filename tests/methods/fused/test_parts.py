@@ -25,13 +25,16 @@ def test_a_name_weighs_most_where_the_tags_cannot_tell_and_nothing_unless_truste
 
 
 def test_names_are_asked_of_no_photo_a_sample_or_all_as_the_tags_need():
-    def asked(present, tags):
-        noise = NoiseFit(None, present.float(), torch.ones(6), torch.zeros(6), None, None, None)
+    def asked(present, tags, blur=0):
+        noise = NoiseFit(
+            present + blur * torch.rand(900, 6), present.float(), torch.ones(6), torch.zeros(6), None, None, None
+        )
         return photos_to_name(tags.char(), noise, 0)
 
     present = torch.rand(900, 6) < 0.2
     assert asked(present, present) == []
     assert asked(present, present & (torch.rand(900, 6) > 0.1)) == list(range(900))
+    assert asked(present, present, blur=5) == list(range(900))
     present[:, 0] = torch.arange(900) >= 890
     assert len(sample := asked(present, present)) == 500
     assert sample[-10:] == list(range(890, 900))

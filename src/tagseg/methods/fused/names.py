@@ -14,14 +14,17 @@ from tagseg.weak.mil import InstanceClassifier
 
 NOISY = 0.03
 """The share of the tags that must seem wrong or missing for the names to help in weighing them."""
+CLEAR = 0.8
+"""The area under the tags' ROC curve below which noise may go unseen without the names."""
 NEEDED = 0.15
 """The weight in placing some class for which the names are worth their time."""
 
 
 def photos_to_name(tags: Tensor, noise: NoiseFit, seed: int) -> list[int]:
-    """All if the tags are noisy, a sample if they cannot place some class, and else none."""
+    """All if the tags may be noisy, a sample if they cannot place some class, and else none."""
     given = tags > 0
-    if (noise.posterior - given.float()).abs().sum() > NOISY * given.sum():
+    doubted = (noise.posterior - given.float()).abs().sum()
+    if doubted > NOISY * given.sum() or roc_area(noise.held_out, given)[0].mean() < CLEAR:
         return list(range(len(tags)))
     needed = _need(noise, torch.ones(tags.shape[1])).max() > NEEDED
     return balanced_rows(tags.numpy(), MAPPED_PHOTOS, seed).tolist() if needed else []
