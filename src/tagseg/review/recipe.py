@@ -9,7 +9,7 @@ from typing import Any
 from tagseg.errors import TagsegError
 from tagseg.io.tags import read_tags
 from tagseg.io.tags.reading import OPTIONS, Reading
-from tagseg.methods.settings import resolve
+from tagseg.methods import method_class
 from tagseg.review.home import home_of, write_json
 from tagseg.run.record import command_words
 from tagseg.types import Dataset
@@ -96,8 +96,10 @@ def _recorded(record: Mapping[str, Any]) -> dict[str, Any]:
     """What `run.json` says was asked."""
     options: dict[str, Any] = {TAGS: record[TAGS]} if TAGS in record else {}
     if "options" not in record:  # Format 1 has only the resolved settings.
-        usual = asdict(resolve(record["method"], record["preset"], {}))
-        options |= {f"--{name}": str(record[name]) for name in ("method", "preset", "seed")}
+        presets = method_class(record["method"]).presets()
+        preset = record["preset"] if record["preset"] in presets else "default"
+        usual = asdict(presets[preset])
+        options |= {"--method": record["method"], "--preset": preset, "--seed": str(record["seed"])}
         options |= {} if record["background"] else {"--no-background": True}
         return options | {SET + k: str(v) for k, v in record["settings"].items() if usual.get(k, v) != v}
     for flag in (words := iter(record["options"])):

@@ -58,7 +58,6 @@ class Stc(StcSettings):
         return {
             "fast": cls(epochs=0.2, max_steps=200),
             "default": cls(),
-            "best": cls(frozen_blocks=8, warm_steps=1500, epochs=4, max_steps=8000),
             "paper": cls(
                 evidence=False,
                 network="largefov",
