@@ -46,7 +46,7 @@ def half_the_cores() -> Iterator[None]:
     several times slower as soon as another program takes one. `in_threads` still uses them all.
     """
     before = torch.get_num_threads()
-    torch.set_num_threads(max(before // 2, 1))
+    torch.set_num_threads(min(before, max(CORES // 2, 1)))
     try:
         yield
     finally:
