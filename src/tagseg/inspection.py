@@ -40,8 +40,8 @@ class Cost:
 
 
 COSTS = {
-    "default": Cost(start=30, photo=0.078, learning=0.1, learned=3000),
-    "fast": Cost(start=20, photo=0.045, learning=0.03, learned=3000),
+    "default": Cost(start=30, photo=0.165, learning=0.135, learned=3000),
+    "fast": Cost(start=20, photo=0.09, learning=0.08, learned=3000),
 }
 """By preset."""
 NEARLY_ALL = 0.95
