@@ -46,6 +46,7 @@ def seen(tmp_path, monkeypatch):
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 60)
         monkeypatch.setenv("HF_TOKEN", "hf_made_up")
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.delenv("HF_HUB_DISABLE_TELEMETRY", raising=False)
@@ -58,6 +59,12 @@ def test_our_downloads_send_no_token_and_the_users_own_still_do(seen):
     assert seen == {(None, "1")}
     huggingface_hub.hf_hub_download("their/weights", "file")
     assert ("Bearer hf_made_up", None) in seen
+
+
+def test_a_timeout_of_years_does_not_stop_a_download(seen, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 1_500_000_000)
+    assert Weights("some/weights", REVISION).file().read_bytes() == b"ok"
 
 
 def test_timms_downloads_send_no_token(seen, monkeypatch):

@@ -10,6 +10,8 @@ from unittest.mock import patch
 
 from tagseg.errors import TagsegError
 
+LONGEST_WAIT = 24 * 3600
+"""Seconds. Set-ups for slow mirrors ask for years, which overflow the timer of the hub's HTTP client."""
 _DOWNLOADING = Lock()
 
 
@@ -21,9 +23,11 @@ def anonymous() -> Iterator[None]:
     """
     from huggingface_hub import constants
 
+    names = "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"
+    waits = {name: min(getattr(constants, name), LONGEST_WAIT) for name in names}
     with (
         _DOWNLOADING,
-        patch.multiple(constants, HF_HUB_DISABLE_TELEMETRY=True, HF_HUB_DISABLE_IMPLICIT_TOKEN=True),
+        patch.multiple(constants, HF_HUB_DISABLE_TELEMETRY=True, HF_HUB_DISABLE_IMPLICIT_TOKEN=True, **waits),
         patch.dict(os.environ, HF_HUB_DISABLE_TELEMETRY="1"),
     ):
         yield
