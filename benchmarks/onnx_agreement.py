@@ -2,12 +2,12 @@
 
 import argparse
 import json
+import os
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 import tagseg
 from tagseg.export import export
@@ -16,6 +16,9 @@ from tagseg.io.photos import find_photos, read_photo
 
 
 def main() -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("folder", type=Path)

@@ -1,9 +1,12 @@
 import gc
+import os
 
 import pytest
 import torch
 
 import tagseg.parallel.threads  # noqa: F401  It counts the cores when it is imported.
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def pytest_collection_finish():

@@ -44,6 +44,15 @@ def test_dino_agrees_with_transformers(scene):
     assert cosine(dino.patch_features(features).flatten(0, 1), tokens[5:]) > 0.999
 
 
+@pytest.mark.parametrize(
+    ("encoder", "name"), [(dino.Dino(patches=96), "patches"), (siglip.Siglip(), "patches"), (sam.Sam(), "coarse")]
+)
+def test_integers_give_nearly_the_features_that_floats_do(scene, encoder, name):
+    found = scene.features(encoder), Scene(scene.source, runtime=replace(CPU, int8=True)).features(encoder)
+    floats, integers = (own[name] * own.get("step", own.get(f"{name}_step")) for own in found)
+    assert 0 < np.linalg.norm(integers - floats) < 0.08 * np.linalg.norm(floats)
+
+
 def test_mirrored_features_are_the_mean_of_a_photos_and_its_mirror_images(scene):
     pixels, encoder = scene.pixels(168, 112), dino.Dino(patches=24, zoom=2, middle=True)
     plain, turned = (Scene(x.copy(), runtime=scene.runtime).features(encoder) for x in (pixels, pixels[:, ::-1]))

@@ -73,14 +73,32 @@ def test_runtimes_do_not_share_cached_features(tmp_path):
 
     (tmp_path / "photo").touch()
     encoder, cache = Counter(), Cache(tmp_path / "cache", 10**6)
-    kinds = [("cpu", torch.float32), ("cpu", torch.bfloat16), ("cuda", torch.bfloat16)] * 2
-    scenes = (Scene(tmp_path / "photo", cache=cache, runtime=Runtime(torch.device(d), p)) for d, p in kinds)
-    assert [scene.features(encoder)["x"].item() for scene in scenes] == [1, 2, 3] * 2
+    cpu, cuda = torch.device("cpu"), torch.device("cuda")
+    kinds = [Runtime(cpu), Runtime(cpu, int8=True), Runtime(cpu, torch.bfloat16), Runtime(cuda, torch.bfloat16)] * 2
+    scenes = (Scene(tmp_path / "photo", cache=cache, runtime=kind) for kind in kinds)
+    assert [scene.features(encoder)["x"].item() for scene in scenes] == [1, 2, 3, 4] * 2
+
+
+@pytest.mark.parametrize(
+    ("bfloat16", "wish", "installed", "key"),
+    [
+        (True, "", True, "bfloat16"),
+        (False, "", True, "int8"),
+        (False, "0", True, "float32"),
+        (False, "", None, "float32"),
+    ],
+)
+def test_a_cpu_without_bfloat16_uses_integers(monkeypatch, bfloat16, wish, installed, key):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": bfloat16})
+    monkeypatch.setattr(runtime, "find_spec", lambda _: installed)
+    monkeypatch.setenv("TAGSEG_INT8", wish)
+    assert Runtime.choose("cpu").key == f"cpu-{key}"
 
 
 def test_a_network_has_run_once_and_alone_before_threads_get_it(monkeypatch, tmp_path):
     """Two threads that make OpenVINO's first call together can deadlock."""
-    real, alone, calls, start = runtime._openvino_network, threading.Lock(), [], threading.Barrier(3)
+    real, alone, calls, start = runtime.openvino_network, threading.Lock(), [], threading.Barrier(3)
 
     def watched(*args):
         assert alone.acquire(blocking=False)
@@ -93,7 +111,7 @@ def test_a_network_has_run_once_and_alone_before_threads_get_it(monkeypatch, tmp
 
     relu = onnx.parser.parse_model('<ir_version: 9, opset_import: ["": 20]> g (float[2] x) => (float[2] y) {y=Relu(x)}')
     monkeypatch.setattr(runtime, "to_onnx", lambda _, path, *args, **options: onnx.save(relu, path))
-    monkeypatch.setattr(runtime, "_openvino_network", watched)
+    monkeypatch.setattr(runtime, "openvino_network", watched)
     monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda *_: tmp_path)
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(load, "abc"))
@@ -104,7 +122,7 @@ def test_openvinos_converter_loads_only_when_the_user_asks_for_it():
     """The real converter would send usage events, so the last step finds a stand-in."""
     code = """
 import sys, types
-from tagseg.backbones.runtime import _openvino
+from tagseg.backbones.engines import _openvino
 _openvino().Core()
 assert not [name for name in sys.modules if name.startswith(("openvino.tools.ovc", "openvino_telemetry"))]
 sys.modules["openvino.tools.ovc"] = types.SimpleNamespace(convert_model="theirs")

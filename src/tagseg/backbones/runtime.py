@@ -1,29 +1,27 @@
-"""Where networks run and in what precision. A frozen one runs on OpenVINO on a CPU, and on torch elsewhere."""
+"""Where networks run and in what precision. A frozen one runs as a graph on a CPU, and on torch elsewhere."""
 
 from __future__ import annotations
 
 import gc
 import os
-import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from tagseg.backbones.engines import Network, onnxruntime_network, openvino_network
 from tagseg.backbones.graph import to_onnx
 from tagseg.errors import TagsegError
 from tagseg.io.atomic import new_file
-from tagseg.parallel.threads import CORES, F, R, once
+from tagseg.parallel.threads import F, R, once
 from tagseg.types import Array
-
-Network: TypeAlias = Callable[..., list[Array]]
-"""Arrays in, float32 arrays out. Safe to call from several threads."""
 
 DEVICES = "auto", "cpu", "cuda", "mps"
 OPSET = 20
@@ -43,6 +41,8 @@ class Runtime:
     batch: int = 1
     """Photos that one thread takes at a time."""
     asked: str = "cpu"
+    int8: bool = False
+    """The large encoders multiply in 8-bit integers."""
 
     @staticmethod
     def choose(device: str = "auto") -> Runtime:
@@ -50,7 +50,7 @@ class Runtime:
         if device not in DEVICES:
             raise TagsegError(f"There is no device {device!r}. Choose from {', '.join(DEVICES)}.")
         if device == "cpu" or (device == "auto" and not torch.cuda.is_available()):
-            return Runtime(torch.device("cpu"), _cpu_precision(), 1, device)
+            return _cpu_runtime(device)
         if device == "mps" and torch.backends.mps.is_available():
             return Runtime(torch.device("mps"), torch.float32, 8, device)
         index = int(os.environ.get("LOCAL_RANK", 0))  # torchrun gives each of its processes one.
@@ -68,7 +68,7 @@ class Runtime:
     @property
     def key(self) -> str:
         """Differs between runtimes whose features differ."""
-        return f"{self.device.type}-{str(self.precision).removeprefix('torch.')}"
+        return f"{self.device.type}-{'int8' if self.int8 else str(self.precision).removeprefix('torch.')}"
 
     @property
     def host(self) -> Runtime:
@@ -114,12 +114,20 @@ def compile_network(
     example: Mapping[str, Tensor],
     free_axes: Mapping[str, Sequence[int]],
     runtime: Runtime,
+    *,
+    large: bool = False,
 ) -> Network:
-    """The network that `build` makes, whose forward returns a tuple. `key` names its graph on disk."""
+    """The network that `build` makes, whose forward returns a tuple. `key` names its graph on disk.
+
+    A `large` one spends its time in linear layers, and so follows `Runtime.int8`.
+    """
+
+    def export(path: Path) -> None:
+        to_onnx(build(), path, example, free_axes, opset_version=OPSET, optimize=False)  # The engines optimise.
+
     with _COMPILING:  # The lazy imports of transformers are not safe in two threads.
         if runtime.device.type == "cpu":
-            options = {"opset_version": OPSET, "optimize": False}  # OpenVINO optimises the graph itself.
-            network = _stored_network(key, lambda at: to_onnx(build(), at, example, free_axes, **options), runtime)
+            network = _cpu_network(key, export, runtime.precision, int8=large and runtime.int8)
         else:
             network = torch_network(build(), runtime)
         # Two threads that first read an OpenVINO result together deadlock, on the GIL and a C++ static's guard.
@@ -137,58 +145,33 @@ def torch_network(module: nn.Module, runtime: Runtime) -> Network:
     return lambda *inputs: runtime.infer(lambda: run(inputs))
 
 
-def _stored_network(key: str, write: Callable[[Path], None], runtime: Runtime) -> Network:
+def _cpu_network(key: str, export: Callable[[Path], None], precision: torch.dtype, *, int8: bool) -> Network:
     from huggingface_hub import cached_assets_path
 
-    graph = cached_assets_path("tagseg", "graphs") / f"{key}-opset{OPSET}.onnx"
+    floats = cached_assets_path("tagseg", "graphs") / f"{key}-opset{OPSET}.onnx"
+
+    def convert(path: Path) -> None:
+        from tagseg.backbones.int8 import to_int8
+
+        _stored(floats, export, lambda graph: to_int8(graph, path))
+
+    if int8:
+        return _stored(floats.with_stem(f"{floats.stem}-int8"), convert, onnxruntime_network)
+    return _stored(floats, export, lambda graph: openvino_network(graph, precision))
+
+
+def _stored(graph: Path, write: Callable[[Path], None], load: Callable[[Path], R]) -> R:
+    """Load a graph, which is written first if it is missing or damaged."""
     if graph.exists():
-        try:
-            return _openvino_network(graph, runtime)
-        except RuntimeError:
-            pass  # A damaged graph is written again.
+        with suppress(Exception):  # Each library has errors of its own.
+            return load(graph)
     with new_file(graph) as draft:
         write(draft)
-    return _openvino_network(graph, runtime)
+    return load(graph)
 
 
-@once
-def _openvino() -> Any:
-    """OpenVINO. Its converter sends usage events when imported, so it is left until the user's own code asks for it."""
-    converter = "openvino.tools.ovc"
-    if "openvino" in sys.modules:
-        return import_module("openvino")
-    sys.modules[converter] = None  # type: ignore[assignment]
-    try:
-        openvino = import_module("openvino")
-    finally:
-        del sys.modules[converter]
-
-    def on_demand(name: str) -> Any:
-        if name != "convert_model":
-            raise AttributeError(f"module 'openvino' has no attribute {name!r}")
-        return import_module(converter).convert_model
-
-    vars(openvino)["__getattr__"] = on_demand
-    return openvino
-
-
-def _cpu_precision() -> torch.dtype:
-    native = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu.get_capabilities().get("avx512_bf16")
-    return torch.bfloat16 if native else torch.float32
-
-
-def _openvino_network(graph: Path, runtime: Runtime) -> Network:
-    options = {
-        "NUM_STREAMS": CORES,
-        "INFERENCE_NUM_THREADS": CORES,
-        "ENABLE_CPU_PINNING": False,
-        "INFERENCE_PRECISION_HINT": "bf16" if runtime.precision == torch.bfloat16 else "f32",
-    }
-    compiled, local = _openvino().Core().compile_model(str(graph), "CPU", options), threading.local()
-
-    def run(*inputs: Array) -> list[Array]:
-        if not hasattr(local, "request"):
-            local.request = compiled.create_infer_request()
-        return list(local.request.infer(list(inputs)).values())
-
-    return run
+def _cpu_runtime(asked: str) -> Runtime:
+    cpu = torch.device("cpu")
+    if torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        return Runtime(cpu, torch.bfloat16, asked=asked)
+    return Runtime(cpu, asked=asked, int8=os.environ.get("TAGSEG_INT8") != "0" and bool(find_spec("onnxruntime")))

@@ -11,7 +11,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from tagseg.backbones.dino import IMAGENET_MEAN, IMAGENET_STD
-from tagseg.backbones.runtime import Network, Runtime, compile_network, loaded_once
+from tagseg.backbones.engines import Network
+from tagseg.backbones.runtime import Runtime, compile_network, loaded_once
 from tagseg.backbones.scene import Scene, quantise
 from tagseg.backbones.weights import SAM
 from tagseg.types import Array, Arrays
@@ -75,7 +76,7 @@ class _Decoder(nn.Module):
 @loaded_once
 def _encoder(side: int, runtime: Runtime) -> Network:
     example = {"pixels": torch.zeros(1, side, side, 3, dtype=torch.uint8)}
-    return compile_network(f"{SAM.key}-{side}-encoder-2", lambda: _Encoder(side), example, {}, runtime)
+    return compile_network(f"{SAM.key}-{side}-encoder-2", lambda: _Encoder(side), example, {}, runtime, large=True)
 
 
 @loaded_once

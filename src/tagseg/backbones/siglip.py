@@ -10,7 +10,8 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from tagseg.backbones.runtime import Network, Runtime, compile_network, loaded_once
+from tagseg.backbones.engines import Network
+from tagseg.backbones.runtime import Runtime, compile_network, loaded_once
 from tagseg.backbones.scene import Scene, quantise
 from tagseg.backbones.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
 from tagseg.backbones.weights import SIGLIP
@@ -69,7 +70,7 @@ class _Vision(nn.Module):
 @loaded_once
 def _network(runtime: Runtime) -> Network:
     example = {"pixels": torch.zeros(1, SIDE * PATCH, SIDE * PATCH, 3, dtype=torch.uint8)}
-    return compile_network(f"{SIGLIP.key}-2", _Vision, example, {}, runtime)
+    return compile_network(f"{SIGLIP.key}-2", _Vision, example, {}, runtime, large=True)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
+from typing import Any
 from unittest.mock import patch
 
 from tagseg.errors import TagsegError
@@ -24,7 +25,7 @@ def anonymous() -> Iterator[None]:
     from huggingface_hub import constants
 
     names = "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"
-    waits = {name: min(getattr(constants, name), LONGEST_WAIT) for name in names}
+    waits: dict[str, Any] = {name: min(getattr(constants, name), LONGEST_WAIT) for name in names}
     with (
         _DOWNLOADING,
         patch.multiple(constants, HF_HUB_DISABLE_TELEMETRY=True, HF_HUB_DISABLE_IMPLICIT_TOKEN=True, **waits),

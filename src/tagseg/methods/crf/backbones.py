@@ -11,7 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tagseg.backbones.dino import IMAGENET_MEAN, IMAGENET_STD, Dino, patch_features
-from tagseg.backbones.runtime import Network, Runtime, loaded_once, torch_network
+from tagseg.backbones.engines import Network
+from tagseg.backbones.runtime import Runtime, loaded_once, torch_network
 from tagseg.backbones.scene import Encoder, Scene, by_shape, quantise
 from tagseg.backbones.transformer import linear
 from tagseg.backbones.vgg import vgg_layers

@@ -20,7 +20,8 @@ from tagseg.backbones.dino import (
     compile_dino,
     stored_positions,
 )
-from tagseg.backbones.runtime import Network, Runtime, loaded_once
+from tagseg.backbones.engines import Network
+from tagseg.backbones.runtime import Runtime, loaded_once
 from tagseg.backbones.scene import Scene, by_shape, encode, quantise
 from tagseg.backbones.weights import DINO
 from tagseg.types import Array, Arrays
