@@ -1,4 +1,4 @@
-"""Each loss that is trained, on the `meta` device, which refuses to mix with the CPU as a GPU does."""
+"""The default method's losses, on the `meta` device, which refuses to mix with the CPU as a GPU does."""
 
 from types import SimpleNamespace
 

@@ -47,6 +47,17 @@ def test_a_damaged_checkpoint_only_costs_time(tmp_path, monkeypatch):
     assert torch.equal(regress(checkpoint=path, steps=10)[0], weights)
 
 
+def test_a_loss_in_parts_teaches_what_their_sum_does():
+    def learn(join):
+        with seeded(0):
+            x, model = torch.randn(12, 3), nn.ParameterList([torch.randn(2, 4, 3)])
+        parts = [lambda rows=rows: (rows @ model[0].mT).sin().sum() for rows in x.split(5)]
+        losses = train(model, lambda _: join(parts), runtime=Runtime(torch.device("cpu")), steps=20, what="Testing")
+        return model[0], losses
+
+    torch.testing.assert_close(learn(list), learn(lambda parts: sum(part() for part in parts)))
+
+
 def test_sgd_follows_the_papers_schedule_with_a_boosted_layer():
     model = nn.ModuleList(nn.Linear(1, 1, bias=False) for _ in range(2))
     nn.init.zeros_(model[0].weight), nn.init.zeros_(model[1].weight)

@@ -3,11 +3,13 @@
 import logging
 import pickle
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -18,9 +20,11 @@ from tagseg.errors import TagsegError
 from tagseg.io.atomic import new_file
 from tagseg.parallel import ranks
 from tagseg.parallel.progress import track
+from tagseg.parallel.threads import thread_pool
 
 log = logging.getLogger("tagseg")
 
+Part: TypeAlias = Callable[[], Tensor]
 SAVE_SECONDS = 20.0
 """The most work that a kill can cost."""
 _SEEDING = RLock()
@@ -36,7 +40,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 def train(
     model: nn.Module,
-    loss: Callable[[int], Tensor],
+    loss: Callable[[int], Tensor | Sequence[Part]],
     *,
     runtime: Runtime,
     steps: int,
@@ -49,6 +53,8 @@ def train(
     shared: bool = False,
 ) -> Tensor:
     """Minimise `loss`, which takes the step's number and draws its own batch, and return each step's value.
+
+    On a CPU, `loss` may return parts that add up to it. They are worked out side by side, with no thread spinning.
 
     The optimiser is AdamW with one cycle or, with `sgd`, momentum 0.9 and a rate that falls tenfold after each third.
     `boosts` multiplies the rate of some of the model's layers. The model learns on the runtime's device, and ends on
@@ -68,24 +74,44 @@ def train(
     saves, saved = not shared or ranks.place()[0] == 0, time.monotonic()
 
     model.train()
-    for step in track(range(first, steps), what):
-        optimiser.zero_grad()
-        with runtime.autocast():
-            value = loss(step)
-        scaler.scale(value).backward()
-        losses[step] = value.detach()
-        if shared:
-            ranks.average([losses[step], *(p.grad for p in parameters if p.grad is not None)])
-        scaler.step(optimiser)
-        scaler.update()
-        schedule.step()
-        if checkpoint and saves and time.monotonic() - saved >= SAVE_SECONDS:
-            _check(parameters, what, rate)
-            _save(checkpoint, parts, losses[: step + 1])
-            saved = time.monotonic()
+    with thread_pool() as pool:
+        for step in track(range(first, steps), what):
+            optimiser.zero_grad()
+            with runtime.autocast():
+                value = loss(step)
+            if isinstance(value, Tensor):
+                scaler.scale(value).backward()
+            else:
+                value = _backward_in_parts(value, parameters, runtime, pool)
+            losses[step] = value.detach()
+            if shared:
+                ranks.average([losses[step], *(p.grad for p in parameters if p.grad is not None)])
+            scaler.step(optimiser)
+            scaler.update()
+            schedule.step()
+            if checkpoint and saves and time.monotonic() - saved >= SAVE_SECONDS:
+                _check(parameters, what, rate)
+                _save(checkpoint, parts, losses[: step + 1])
+                saved = time.monotonic()
     _check(parameters, what, rate)
     model.cpu().eval()
     return losses.cpu()
+
+
+def _backward_in_parts(
+    parts: Sequence[Part], parameters: list[nn.Parameter], runtime: Runtime, pool: ThreadPoolExecutor
+) -> Tensor:
+    """Set the gradients of their sum, and return it. They are added in order, whichever ends first."""
+
+    def work(part: Part) -> tuple[Tensor, ...]:
+        with runtime.autocast():
+            value = part()
+        return value.detach(), *torch.autograd.grad(value, parameters)
+
+    value, *gradients = (reduce(torch.add, each) for each in zip(*pool.map(work, parts), strict=True))
+    for parameter, gradient in zip(parameters, gradients, strict=True):
+        parameter.grad = gradient.contiguous()  # The fused optimisers take any other layout for this one.
+    return value
 
 
 def minimise(loss: Callable[[], Tensor], parameters: list[Tensor], steps: int) -> None:

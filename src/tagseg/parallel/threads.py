@@ -20,24 +20,28 @@ CORES = torch.get_num_threads()
 """Physical cores, or `OMP_NUM_THREADS`."""
 
 
-def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-    """`map`, in order, with a bounded number of results waiting.
-
-    Each call gets one core: small tensors split badly, and so the results do not depend on the number of cores.
-    """
-    waiting: deque[Future[R]] = deque()
+@contextmanager
+def thread_pool() -> Iterator[ThreadPoolExecutor]:
+    """Each call gets one core: small tensors split badly, and so the results do not depend on the number of cores."""
     before = torch.get_num_threads()
     pool = ThreadPoolExecutor(CORES, initializer=torch.set_num_threads, initargs=(1,))
     try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """`map` on a `thread_pool`, in order, with a bounded number of results waiting."""
+    waiting: deque[Future[R]] = deque()
+    with thread_pool() as pool:
         for item in items:
             waiting.append(pool.submit(work, item))
             if len(waiting) > 2 * CORES:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(before)
 
 
 @contextmanager

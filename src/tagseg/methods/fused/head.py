@@ -1,19 +1,19 @@
 """The small network that labels patches, and its training."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tagseg.learning.trainer import train
+from tagseg.learning.trainer import Part, train
 from tagseg.methods.fused.bank import Bank
-from tagseg.parallel.threads import in_threads
 
 LABELS_A_PATCH = 3
-BATCH = 2048
+BATCH, PART = 2048, 512
+"""Patches a step, and those that one core takes at a time."""
 FOLDS = 4
 DROPOUT = 0.3
 ROBUSTNESS = 0.7
@@ -129,24 +129,19 @@ def fit_committee(
     # One large mask, read from a random row, costs far less than drawing a new one for each step.
     keep = ((torch.rand(2 * BATCH, bank.width) > DROPOUT) / (1 - DROPOUT)).to(device, bank.runtime.precision)
 
-    def batch(drawn: tuple[Tensor, Tensor]) -> tuple[Tensor, ...]:
-        places, start = drawn
-        draws = (torch.arange(BATCH) + places) / BATCH * chances[-1]
+    def misfit(draws: Tensor, start: int, power: float) -> Tensor:
         patches = torch.searchsorted(chances, draws).clamp(max=len(chances) - 1).to(device)
-        x, own = bank.take(patches).mul_(keep[start : start + BATCH]), photo[patches]
-        return x, offsets[own], names[patches].expand(FOLDS, -1, -1), shares[patches] * taught[:, own, None]
+        x, own = bank.take(patches).mul_(keep[start : start + len(patches)]), photo[patches]
+        chosen = (committee(x).float() + offsets[own]).log_softmax(2).gather(2, names[patches].expand(FOLDS, -1, -1))
+        return -(shares[patches] * taught[:, own, None] * (power * chosen).expm1()).sum() / (FOLDS * BATCH * power)
 
-    batches = in_threads(
-        batch, ((torch.rand(BATCH, dtype=torch.double), torch.randint(BATCH, ())) for _ in range(steps))
-    )
-
-    def loss(step: int) -> Tensor:
-        x, offset, wanted, counted = next(batches)
-        chosen = (committee(x).float() + offset).log_softmax(2).gather(2, wanted)
+    def loss(step: int) -> Tensor | list[Part]:
+        draws = (torch.arange(BATCH) + torch.rand(BATCH, dtype=torch.double)) / BATCH * chances[-1]
         # Plain cross-entropy at first: the robust loss would never pick up a rare class that starts out unlikely.
-        power = ROBUSTNESS * min(4 * (step + 1) / steps, 1)
-        return -(counted * (power * chosen).expm1()).sum(2).mean() / power
+        start, power = int(torch.randint(BATCH, ())), ROBUSTNESS * min(4 * (step + 1) / steps, 1)
+        if device.type != "cpu":
+            return misfit(draws, start, power)
+        return [partial(misfit, draws[at : at + PART], start + at, power) for at in range(0, BATCH, PART)]
 
-    with closing(batches):
-        train(committee, loss, runtime=bank.runtime, steps=steps, what="Learning masks")
+    train(committee, loss, runtime=bank.runtime, steps=steps, what="Learning masks")
     return committee
