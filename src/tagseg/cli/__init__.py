@@ -1,5 +1,7 @@
 """The command line: words in, words out. Each command imports what it needs when it runs."""
 
+import atexit
+import gc
 import logging
 import sys
 import warnings
@@ -21,6 +23,7 @@ for _name in ("demo", "inspect", "fit", "review", "predict", "eval", "export", "
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python would search all that torch imported for garbage, which takes half a second.
     warnings.filterwarnings("ignore", module=r"PIL\.")  # They name no file. A photo that cannot be used is named.
     for decoder in ("tifffile", "imagecodecs"):
         logging.getLogger(decoder).disabled = True

@@ -61,10 +61,9 @@ class Decoder(nn.Module):
         return decoder.requires_grad_(False).eval()
 
     def read(self, last: Tensor, middle: Tensor, precision: torch.dtype = torch.float32) -> Reading:
-        """From both layers' (rows, columns, width) features. On a CPU, the head computes in `precision`."""
+        """From both layers' (rows, columns, width) features. The head computes in `precision`."""
         patches = self.standardiser(last, middle)
-        with torch.autocast("cpu", enabled=precision == torch.bfloat16):
-            logits = self.head(patches).float()
+        logits = self.head.logits(patches.to(precision))
         return Reading(patches, logits, self.presence(patches.flatten(0, 1), logits.flatten(0, 1)))
 
     def draw(self, logits: Tensor, presence: Tensor, guide: Tensor, pixels: Tensor) -> Drawing:

@@ -30,7 +30,7 @@ class FusedSegmenter:
     def _one(self, scene: Scene, features: Arrays) -> Prediction:
         decoder, device, host = self.decoder, self.decoder.presence.keep.device, scene.runtime.host
         last, middle = patch_features(features).to(device), middle_features(features).to(device)
-        reading = decoder.read(last, middle, host.precision)
+        reading = decoder.read(last, middle, host.precision if last.is_cpu else torch.float32)
         if scene.posterior is not None:
             presence = torch.tensor(scene.posterior, device=device)
         elif scene.tags is not None:
