@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from tagseg.backbones.runtime import Runtime, compile_network, loaded_once
 from tagseg.backbones.scene import Scene, quantise
 from tagseg.backbones.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
 from tagseg.backbones.weights import SIGLIP
+from tagseg.parallel.threads import in_threads
 from tagseg.types import Arrays
 
 SIDE, PATCH, WIDTH, DEPTH, TEXT_LENGTH = 14, 16, 768, 12, 64
@@ -90,7 +92,7 @@ class Siglip:
         ]
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def embed_names(names: Sequence[str], runtime: Runtime) -> Tensor:
     """(names, 768) unit vectors. One block is in memory at a time, and only the rows of the vocabulary in use."""
     from tokenizers import Tokenizer
@@ -106,7 +108,6 @@ def embed_names(names: Sequence[str], runtime: Runtime) -> Tensor:
     x = (x + _read("text_model.embeddings.position_embedding.weight")).to(runtime.device)
     for index in range(DEPTH):
         block = _block(_read, f"text_model.encoder.layers.{index}").to(runtime.device)
-        with runtime.autocast():
-            x = torch.cat([block(chunk) for chunk in x.split(32)])
+        x = torch.cat(list(in_threads(runtime.infer, [partial(block, chunk) for chunk in x.split(8)])))
     x = stacked(_read, "text_model.head")(layer_norm(_read, "text_model.final_layer_norm")(x[:, -1].float().cpu()))
     return F.normalize(F.normalize(x, dim=1).unflatten(0, (len(names), -1)).mean(1), dim=1)

@@ -1,5 +1,7 @@
 """Asking SAM where the things that the evidence points at end."""
 
+from collections import Counter
+
 import numpy as np
 import torch
 from scipy import ndimage
@@ -11,7 +13,8 @@ from tagseg.ops.resize import resize
 from tagseg.types import Array
 from tagseg.weak.prompts import spots
 
-BLOBS = 4
+BLOBS, PROMPTS = 4, 8
+"""The most that SAM is asked about, of one class and in one photo."""
 POINTS_INSIDE, POINTS_OUTSIDE = 8, 4
 KEPT = 0.3
 """The share of the first guess that stays in an outline."""
@@ -27,7 +30,8 @@ def outline_objects(sam: Sam, scene: Scene, guess: Tensor, objects: Tensor) -> T
     guess = resize(guess, (sam.side // 4,) * 2)
     if not objects.any():
         return guess
-    found = torch.stack([_outline(sam, scene, own) for own in guess[objects]])
+    asked = _fair_shares([_blobs(own.numpy() > 0.5) for own in guess[objects]])
+    found = torch.stack([_outline(sam, scene, *each) for each in zip(guess[objects], asked, strict=True)])
     covered = found.amax(0)
     claims, others = found**2 * (guess[objects] + 0.05), guess[~objects] + 1e-12
     snapped = torch.empty_like(guess)
@@ -36,12 +40,11 @@ def outline_objects(sam: Sam, scene: Scene, guess: Tensor, objects: Tensor) -> T
     return snapped
 
 
-def _outline(sam: Sam, scene: Scene, guess: Tensor) -> Tensor:
+def _outline(sam: Sam, scene: Scene, guess: Tensor, blobs: list[Array]) -> Tensor:
     """Prompt with each blob's box and points, and favour the answers that SAM is sure of and that fit the blob."""
-    values = guess.numpy()
-    blobs = _blobs(values > 0.5)
     if not blobs:
         return guess
+    values = guess.numpy()
     # The blobs that SAM is not asked about keep their guess.
     result = guess * torch.from_numpy((values > 0.5) & ~np.any(blobs, 0))
     logits, confidence = sam.outlines(scene, [_prompt(blob, values) for blob in blobs])
@@ -57,6 +60,13 @@ def _blobs(mask: Array) -> list[Array]:
     parts, _ = ndimage.label(mask)
     areas = np.bincount(parts.ravel())[1:]
     return [parts == k + 1 for k in np.argsort(-areas, kind="stable")[:BLOBS] if areas[k] >= 0.03 * areas.max()]
+
+
+def _fair_shares(blobs: list[list[Array]]) -> list[list[Array]]:
+    """`PROMPTS` of the classes' blobs: first each one's largest, then each one's second, and so on."""
+    ranked = sorted((rank, -blob.sum(), k) for k, own in enumerate(blobs) for rank, blob in enumerate(own))
+    counts = Counter(k for *_, k in ranked[:PROMPTS])
+    return [own[: counts[k]] for k, own in enumerate(blobs)]
 
 
 def _prompt(blob: Array, values: Array) -> Array:
