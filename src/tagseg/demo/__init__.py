@@ -14,8 +14,8 @@ from tagseg.io.tables import table_rows
 from tagseg.scoring import Scores
 from tagseg.types import PathLike
 
-SETTINGS = {"outlined": 30, "steps": 400}
-"""So few photos need less than even the fast preset gives."""
+SETTINGS = {"patches": 432, "outlined": 30, "steps": 400}
+"""So few photos can afford more detail than the fast preset gives, and need fewer steps."""
 
 
 @dataclass(frozen=True)

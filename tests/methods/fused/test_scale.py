@@ -11,7 +11,7 @@ from tagseg.methods.fused.scale import choose_zoom
 from tagseg.methods.fused.settings import FusedSettings
 
 
-@pytest.mark.parametrize(("side", "share", "zoom"), [(280, 0.08, 2), (280, 0.6, 1), (140, 0.08, 1)])
+@pytest.mark.parametrize(("side", "share", "zoom"), [(700, 0.08, 2), (700, 0.6, 1), (500, 0.08, 1)])
 def test_photos_are_tiled_if_their_class_is_small_and_they_have_the_pixels(tmp_path, side, share, zoom):
     random = np.random.default_rng(0)
     for k in range(10):

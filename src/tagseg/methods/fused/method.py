@@ -20,7 +20,7 @@ class Fused(FusedSettings):
     @classmethod
     def presets(cls) -> Mapping[str, Self]:
         return {
-            "fast": cls(patches=432, outlined=500, names=False, steps=1500),
+            "fast": cls(patches=256, outlined=0, names=False, steps=1000),
             "default": cls(),
             "best": cls(mirror=True, outlined=3000),
         }

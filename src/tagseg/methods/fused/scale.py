@@ -37,9 +37,12 @@ def choose_zoom(job: Job, settings: FusedSettings, encoder: Dino) -> int:
         return read_features(replace(job, masks={}, points={}), probing, replace(encoder, zoom=zoom))
 
     chosen = 1
-    for zoom in (zoom for zoom in ZOOMS if encoder.patches * (PATCH * zoom) ** 2 <= ENLARGED * area):
+    # Fewer patches than usual were asked for to save time, which more tiles must not spend again.
+    patches = max(encoder.patches, FusedSettings.patches)
+    small = SMALL * (encoder.patches / patches) ** 0.5
+    for zoom in (zoom for zoom in ZOOMS if patches * (PATCH * zoom) ** 2 <= ENLARGED * area):
         seen = _visibility(probe(chosen))
-        if not (_patches(probe(chosen)) < SMALL or (seen < SEEN and _visibility(probe(zoom)) > seen + GAIN)):
+        if not (_patches(probe(chosen)) < small or (seen < SEEN and _visibility(probe(zoom)) > seen + GAIN)):
             break
         chosen = zoom
     return chosen
