@@ -131,7 +131,7 @@ def cleanlab_scores(given):
 
     cache, names = Cache.default(), sorted(set().union(*given.values()))
     features = (Scene(photo, cache=cache).features(Dino(middle=True)) for photo in given)
-    bank = Bank(features, 2 * Dino().patches * len(given), Runtime.choose())
+    bank = Bank(features, [np.prod(Scene(photo).grid(Dino().patches)) for photo in given], Runtime.choose())
     wholes = bank.pooled.new_tensor(np.stack([Scene(p, cache=cache).features(Siglip())["whole"] for p in given]))
     x = np.hstack([unit(part).numpy() for part in (*bank.pooled.chunk(2, 1), wholes)])
     tags = np.array([[name in own for name in names] for own in given.values()])

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from itertools import starmap
 
 import torch
 import torch.nn.functional as F
@@ -9,9 +10,10 @@ from torch import Tensor
 
 from tagseg.backbones.dino import patch_features
 from tagseg.backbones.runtime import release
-from tagseg.backbones.siglip import Siglip, embed_names
+from tagseg.backbones.siglip import SIDE, Siglip, embed_names
 from tagseg.methods.base import Job
-from tagseg.types import Array
+from tagseg.ops.stacking import stack_rows
+from tagseg.types import Array, Arrays
 from tagseg.weak.crossfit import roc_area
 
 NOTHING = "background"
@@ -42,19 +44,22 @@ class NameMatches:
 def read_names(job: Job, rows: Array, photos: list[int]) -> NameMatches:
     """For the photos at these places in `rows`."""
     texts, tags = _texts(job), torch.from_numpy(job.dataset.tags[rows[photos]])
-    wholes, best, maps = [], [], []
-    for index, features in enumerate(job.features(Siglip(), rows[photos], "Matching names")):
+    maps = torch.empty(min(len(photos), MAPPED_PHOTOS), SIDE**2, len(texts))
+
+    def compare(index: int, features: Arrays) -> tuple[Tensor, Tensor]:
         match = SHARPNESS * patch_features(features).flatten(0, 1) @ texts.T
-        wholes.append(torch.from_numpy(features["whole"]))
-        best.append(match.topk(BEST_PATCHES, 0).values.mean(0))
-        if index < MAPPED_PHOTOS:
-            maps.append(match)
+        if index < len(maps):
+            maps[index] = match
+        return torch.from_numpy(features["whole"]), match.topk(BEST_PATCHES, 0).values.mean(0)
+
+    encoded = job.features(Siglip(), rows[photos], "Matching names")
+    wholes, best = stack_rows(starmap(compare, enumerate(encoded)), len(photos))
     release()
-    scores = torch.stack([SHARPNESS * torch.stack(wholes) @ texts.T, torch.stack(best)], 2)[:, :-1]
+    scores = torch.stack([SHARPNESS * wholes @ texts.T, best], 2)[:, :-1]
     trusted = _trusted(scores.sum(2), tags > 0, texts[:-1])
     unheard = F.pad(torch.where(trusted, 0, -1e4), (0, 1))
     shares = [(match + unheard).softmax(1)[:, :-1] for match in maps]
-    return NameMatches(photos, torch.stack(wholes), scores * trusted[:, None], trusted, shares)
+    return NameMatches(photos, wholes, scores * trusted[:, None], trusted, shares)
 
 
 def _texts(job: Job) -> Tensor:

@@ -32,7 +32,7 @@ def bank_of(photos):
         attention = np.ones((SIDE, SIDE, 1), np.float32)
         return {"patches": values, "step": step, "middle": values, "middle_step": step, "attention": attention}
 
-    return Bank(map(features, photos), len(photos) * SIDE**2, Runtime(torch.device("cpu")))
+    return Bank(map(features, photos), [SIDE**2] * len(photos), Runtime(torch.device("cpu")))
 
 
 @pytest.mark.parametrize(("saucers_elsewhere", "kept"), [(0, True), (4, False)])

@@ -1,7 +1,7 @@
 """The patch features of the photos that a fit learns from, in memory at a byte a value."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from itertools import accumulate, chain, islice, starmap
 
 import torch
 from torch import Tensor
@@ -9,6 +9,7 @@ from torch import Tensor
 from tagseg.backbones.dino import middle_features, patch_features
 from tagseg.backbones.runtime import Runtime
 from tagseg.methods.fused.tensors import Tensors
+from tagseg.ops.stacking import stack_rows
 from tagseg.parallel.threads import in_threads
 from tagseg.types import Arrays
 from tagseg.weak.affinity import Affinity
@@ -58,39 +59,42 @@ class Standardiser(Tensors):
 class Bank:
     """Standardised patches of many photos, which it numbers from 0 in the order given."""
 
-    def __init__(self, photos: Iterable[Arrays], capacity: int, runtime: Runtime) -> None:
-        """`capacity` is at least the number of patches in all `photos`, which should come in a random order."""
+    def __init__(self, photos: Iterable[Arrays], sizes: Sequence[int], runtime: Runtime) -> None:
+        """`sizes` are the numbers of patches in `photos`, which should come in a random order."""
         self.runtime, self._precision, photos = runtime, runtime.host.precision, iter(photos)
         first = list(islice(photos, PHOTOS_FOR_MOMENTS))
         self.standardiser = Standardiser.of(first)
         self.last, self.middle = slice(len(self.standardiser.mean)), slice(len(self.standardiser.mean), None)
         """Each layer's part of a patch's values."""
         self.width = len(self.standardiser.mean) + MIDDLE_WIDTH
-        self._values = torch.empty(capacity, self.width, dtype=torch.int8)
+        self.starts = torch.tensor([0, *accumulate(sizes)])
+        self._values = torch.empty(sum(sizes), self.width, dtype=torch.int8)
+        self.saliency = torch.empty(sum(sizes)).split(list(sizes))
+        """For each photo, (patches,) the class token's attention, spread over like patches."""
         self.grids: list[tuple[int, int]] = []
-        starts, pooled, layouts, attention = [0], [], [], []
-        for features in chain(first, photos):
+
+        def store(index: int, features: Arrays) -> tuple[Tensor, Tensor]:
             x = self.standardiser(patch_features(features), middle_features(features))
-            layouts.append(layout(x[..., self.middle].permute(2, 0, 1)))
-            x = x.flatten(0, 1)
-            pooled.append(pool(x))
-            self._values[starts[-1] : starts[-1] + len(x)] = x.div_(STEP).round_().clamp_(-127, 127)
-            starts.append(starts[-1] + len(x))
+            described = pool(x.flatten(0, 1)), layout(x[..., self.middle].permute(2, 0, 1))
+            x = x.flatten(0, 1).div_(STEP).round_().clamp_(-127, 127)
+            self._values[self.starts[index] : self.starts[index + 1]] = x
             self.grids.append(features["patches"].shape[:2])
-            attention.append(attention_map(features).reshape(-1, 1))
-        self.starts, self._on_device = torch.tensor(starts), self._values.to(runtime.device)
-        self.pooled = torch.stack(pooled)
+            self.saliency[index].copy_(attention_map(features).flatten())
+            return described
+
+        self.pooled, layouts = stack_rows(starmap(store, enumerate(chain(first, photos))), len(sizes))
         """(photos, 2 width), see `pool`."""
+        self._on_device = self._values.to(runtime.device)
         self.centre = self.pooled.mean(0).view(2, -1)
-        self.groups = duplicate_groups(self.pooled, torch.stack(layouts))
+        self.groups = duplicate_groups(self.pooled, layouts)
         """Of near-duplicates."""
 
-        def salient(index: int) -> Tensor:
+        def spread(index: int) -> Tensor:
             affinity = self.affinity(index)
-            return (affinity @ (affinity @ attention[index]))[:, 0]
+            return (affinity @ (affinity @ self.saliency[index][:, None]))[:, 0]
 
-        self.saliency = list(in_threads(salient, range(len(self))))
-        """For each photo, (patches,) the class token's attention, spread over like patches."""
+        for own, values in zip(self.saliency, in_threads(spread, range(len(self))), strict=True):
+            own.copy_(values)
 
     def __len__(self) -> int:
         return len(self.grids)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 import torch
@@ -86,8 +87,8 @@ def read_features(job: Job, settings: FusedSettings, encoder: Dino) -> Features:
     for _ in job.features(Sam(), rows[outlined], "Encoding outlines"):
         pass
     release()
-    patches = sum(h * w for h, w in (job.scene(row).grid(encoder.patches) for row in rows)) * encoder.zoom**2
-    bank = Bank(job.features(encoder, rows, "Encoding photos"), patches, job.runtime)
+    sizes = [prod(job.scene(row).grid(encoder.patches)) * encoder.zoom**2 for row in rows]
+    bank = Bank(job.features(encoder, rows, "Encoding photos"), sizes, job.runtime)
     release()
     masks = {index: job.masks[row] for index, row in enumerate(rows.tolist()) if row in job.masks}
     blank = {index for index, mask in masks.items() if (mask() < 0).all()}

@@ -12,6 +12,7 @@ from tagseg.methods.fused.head import FOLDS, Head, PseudoLabel, fit_committee, p
 from tagseg.methods.fused.painter import Crops, Painter, cut_crops, fit_painter, pictures
 from tagseg.methods.fused.presence import Presence, description
 from tagseg.methods.fused.truth import overlaps
+from tagseg.ops.stacking import stack_rows
 from tagseg.parallel.progress import track
 from tagseg.parallel.threads import in_threads
 from tagseg.weak.crossfit import folds
@@ -75,7 +76,7 @@ def cross_fit(examples: LabelledPhotos, *, hidden: int, steps: int) -> CrossFit:
         logits = strangers[index].logits(patches := bank.photo(index))
         return peak_scores(logits, classes), description(patches.float(), logits, bank.centre, classes)
 
-    peaks, descriptions = map(torch.stack, zip(*in_threads(score, range(len(bank))), strict=True))
+    peaks, descriptions = stack_rows(in_threads(score, range(len(bank))), len(bank))
     return CrossFit(committee.mean(), strangers, peaks, descriptions)
 
 
@@ -95,7 +96,7 @@ def stranger_overlaps(examples: LabelledPhotos, crossed: CrossFit, presence: Pre
         coarse = _coarse(features.bank, index, crossed.strangers[index], presence, odds[index].sigmoid())
         return examples.labels[index].weight * overlaps(coarse.flatten(1).max(0).indices, targets[index], labels)
 
-    return torch.stack(list(in_threads(count, range(len(odds))))).sum(0)
+    return sum(in_threads(count, range(len(odds))), torch.zeros(3, labels))
 
 
 def learn_painter(examples: LabelledPhotos, crossed: CrossFit, presence: Presence, *, steps: int) -> Painter:
