@@ -80,16 +80,18 @@ def test_runtimes_do_not_share_cached_features(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("bfloat16", "wish", "installed", "key"),
+    ("vectors", "bfloat16", "wish", "installed", "key"),
     [
-        (True, "", True, "bfloat16"),
-        (False, "", True, "int8"),
-        (False, "0", True, "float32"),
-        (False, "", None, "float32"),
+        ("AVX512", True, "", True, "bfloat16"),
+        ("AVX512", False, "", True, "int8"),
+        ("AVX2", True, "", True, "int8"),
+        ("AVX2", False, "0", True, "float32"),
+        ("AVX2", False, "", None, "float32"),
+        ("SVE256", False, "", True, "float32"),
     ],
 )
-def test_a_cpu_without_bfloat16_uses_integers(monkeypatch, bfloat16, wish, installed, key):
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+def test_an_x86_cpu_without_bfloat16_uses_integers(monkeypatch, vectors, bfloat16, wish, installed, key):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: vectors)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": bfloat16})
     monkeypatch.setattr(runtime, "find_spec", lambda _: installed)
     monkeypatch.setenv("TAGSEG_INT8", wish)

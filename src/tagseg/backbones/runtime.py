@@ -171,7 +171,8 @@ def _stored(graph: Path, write: Callable[[Path], None], load: Callable[[Path], R
 
 
 def _cpu_runtime(asked: str) -> Runtime:
-    cpu = torch.device("cpu")
-    if torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu.get_capabilities().get("avx512_bf16"):
+    cpu, vectors = torch.device("cpu"), torch.backends.cpu.get_cpu_capability()
+    if vectors == "AVX512" and torch.cpu.get_capabilities().get("avx512_bf16"):
         return Runtime(cpu, torch.bfloat16, asked=asked)
-    return Runtime(cpu, asked=asked, int8=os.environ.get("TAGSEG_INT8") != "0" and bool(find_spec("onnxruntime")))
+    possible = vectors in ("AVX2", "AVX512") and find_spec("onnxruntime") is not None
+    return Runtime(cpu, asked=asked, int8=possible and os.environ.get("TAGSEG_INT8") != "0")
