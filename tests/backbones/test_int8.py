@@ -21,7 +21,8 @@ RANDOM = np.random.default_rng(0)
 
 def write_layer(path, weight):
     model = onnx.parser.parse_model(LAYER.format(*weight.shape[::-1]))
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(weight), "weight"))
+    model.graph.node[0].input[0] = "blocks.0.weight"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(weight), "blocks.0.weight"))
     onnx.save(model, path)
 
 
@@ -30,10 +31,10 @@ def product(tmp_path, monkeypatch):
     """Of (tokens, inputs) and (outputs, inputs), by the way that an encoder takes."""
     monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda *_: tmp_path)
 
-    def multiply(x, weight):
+    def multiply(x, weight, blocks="blocks"):
         monkeypatch.setattr(runtime, "to_onnx", lambda _, path, *args, **options: write_layer(path, weight))
         x, cpu = torch.tensor(x[None]).float(), Runtime(torch.device("cpu"), int8=True)
-        return compile_network("layer", torch.nn.Identity, {"x": x}, {}, cpu, large=True)(x.numpy())[0][0]
+        return compile_network("layer", torch.nn.Identity, {"x": x}, {}, cpu, blocks=blocks)(x.numpy())[0][0]
 
     return multiply
 
@@ -67,9 +68,10 @@ def test_zeros_stay_zeros(product):
     assert product(np.zeros((2, 16)), np.zeros((3, 16))).tolist() == [[0] * 3] * 2
 
 
-def test_a_layer_of_an_odd_width_stays_in_floats(product):
-    x, weight = RANDOM.normal(size=(3, 20)), RANDOM.normal(size=(5, 20))
-    assert errors(product(x, weight), x @ weight.T).max() < 1e-5
+@pytest.mark.parametrize(("width", "blocks"), [(20, "blocks"), (16, "tower")])
+def test_a_layer_of_an_odd_width_or_outside_the_blocks_stays_in_floats(product, width, blocks):
+    x, weight = RANDOM.normal(size=(3, width)), RANDOM.normal(size=(5, width))
+    assert errors(product(x, weight, blocks), x @ weight.T).max() < 1e-5
 
 
 def test_damaged_graphs_are_written_again(product, tmp_path):
@@ -84,7 +86,7 @@ def test_damaged_graphs_are_written_again(product, tmp_path):
 def test_onnx_runtime_keeps_no_usage_data(tmp_path):
     """Left to itself it would store an identifier and a queue of events in the user's cache folder."""
     write_layer(tmp_path / "floats.onnx", np.eye(16))
-    to_int8(tmp_path / "floats.onnx", tmp_path / "integers.onnx")
+    to_int8(tmp_path / "floats.onnx", tmp_path / "integers.onnx", "blocks")
     (home := tmp_path / "home").mkdir()
     code = """
 import os, numpy

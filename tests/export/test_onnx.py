@@ -14,6 +14,7 @@ from PIL import Image
 
 import tagseg
 from tagseg.backbones import portable
+from tagseg.backbones.runtime import Runtime
 from tagseg.backbones.scene import Scene
 from tagseg.export import export
 from tagseg.methods.base import Stage
@@ -32,7 +33,8 @@ def photo(width, height):
 
 def test_the_file_gives_the_masks_of_predict_at_any_size(tmp_path):
     stage, file = Stage("final", random_decoder(3).weights(), {"zoom": 2}), tmp_path / "model.onnx"
-    model = Model("fused", Fused(patches=64, mirror=True), CLASSES, True, {"final": stage})
+    floats = Runtime(torch.device("cpu"))  # A random decoder has near ties all over, which any rounding turns.
+    model = Model("fused", Fused(patches=64, mirror=True), CLASSES, True, {"final": stage}, floats)
     model.save(tmp_path / "run")
     export(tmp_path / "run", file, to="onnx")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "run"]

@@ -96,7 +96,7 @@ def positions(size: str, rows: int, columns: int) -> Tensor:
 def compile_dino(key: str, build: Callable[[], nn.Module], size: str, runtime: Runtime) -> Network:
     """A module that takes `DinoNetwork`'s inputs, as a network that needs only the pixels."""
     example = {"pixels": torch.zeros(1, 2 * PATCH, 3 * PATCH, 3, dtype=torch.uint8), "positions": positions(size, 2, 3)}
-    network = compile_network(key, build, example, {"pixels": (0, 1, 2), "positions": (1,)}, runtime, large=True)
+    network = compile_network(key, build, example, {"pixels": (0, 1, 2), "positions": (1,)}, runtime, blocks="blocks")
     return lambda pixels: network(pixels, positions(size, pixels.shape[1] // PATCH, pixels.shape[2] // PATCH).numpy())
 
 

@@ -21,10 +21,14 @@ LEVELS = 127
 """On each side of zero."""
 
 
-def to_int8(graph: Path, path: Path) -> None:
-    """Read what `to_onnx` wrote, without optimising it."""
-    rule = rewriter.pattern.RewriteRule(_linear, _in_integers, _fits)
-    ir.save(rewriter.rewrite(ir.load(graph), [rule]), path)
+def to_int8(graph: Path, path: Path, module: str) -> None:
+    """Read what `to_onnx` wrote without optimising it, and rewrite the layers in submodules of this name."""
+
+    def fits(_: object, x: ir.Value, weight: ir.Value) -> bool:
+        stored = weight.const_value
+        return stored is not None and module in str(weight.name).split(".") and stored.numpy().shape[1] % GROUP == 0
+
+    ir.save(rewriter.rewrite(ir.load(graph), [rewriter.pattern.RewriteRule(_linear, _in_integers, fits)]), path)
 
 
 def round_weights(weight: Array) -> tuple[Array, Array]:
@@ -39,10 +43,6 @@ def round_weights(weight: Array) -> tuple[Array, Array]:
 
 def _linear(op: Any, x: ir.Value, weight: ir.Value) -> Any:
     return op.MatMul(x, op.Transpose(weight))
-
-
-def _fits(_: object, x: ir.Value, weight: ir.Value) -> bool:
-    return weight.const_value is not None and weight.const_value.numpy().shape[1] % GROUP == 0
 
 
 def _in_integers(op: Any, x: ir.Value, weight: ir.Value) -> Any:

@@ -115,11 +115,12 @@ def compile_network(
     free_axes: Mapping[str, Sequence[int]],
     runtime: Runtime,
     *,
-    large: bool = False,
+    blocks: str = "",
 ) -> Network:
     """The network that `build` makes, whose forward returns a tuple. `key` names its graph on disk.
 
-    A `large` one spends its time in linear layers, and so follows `Runtime.int8`.
+    `blocks` names its submodule of transformer blocks, which follow `Runtime.int8`. The layers before and after them
+    cost little, and lose much by rounding.
     """
 
     def export(path: Path) -> None:
@@ -127,7 +128,7 @@ def compile_network(
 
     with _COMPILING:  # The lazy imports of transformers are not safe in two threads.
         if runtime.device.type == "cpu":
-            network = _cpu_network(key, export, runtime.precision, int8=large and runtime.int8)
+            network = _cpu_network(key, export, runtime.precision, int8=blocks if runtime.int8 else "")
         else:
             network = torch_network(build(), runtime)
         # Two threads that first read an OpenVINO result together deadlock, on the GIL and a C++ static's guard.
@@ -145,7 +146,7 @@ def torch_network(module: nn.Module, runtime: Runtime) -> Network:
     return lambda *inputs: runtime.infer(lambda: run(inputs))
 
 
-def _cpu_network(key: str, export: Callable[[Path], None], precision: torch.dtype, *, int8: bool) -> Network:
+def _cpu_network(key: str, export: Callable[[Path], None], precision: torch.dtype, *, int8: str) -> Network:
     from huggingface_hub import cached_assets_path
 
     floats = cached_assets_path("tagseg", "graphs") / f"{key}-opset{OPSET}.onnx"
@@ -153,10 +154,10 @@ def _cpu_network(key: str, export: Callable[[Path], None], precision: torch.dtyp
     def convert(path: Path) -> None:
         from tagseg.backbones.int8 import to_int8
 
-        _stored(floats, export, lambda graph: to_int8(graph, path))
+        _stored(floats, export, lambda graph: to_int8(graph, path, int8))
 
     if int8:
-        return _stored(floats.with_stem(f"{floats.stem}-int8"), convert, onnxruntime_network)
+        return _stored(floats.with_stem(f"{floats.stem}-int8-{int8}"), convert, onnxruntime_network)
     return _stored(floats, export, lambda graph: openvino_network(graph, precision))
 
 

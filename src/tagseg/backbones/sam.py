@@ -76,7 +76,7 @@ class _Decoder(nn.Module):
 @loaded_once
 def _encoder(side: int, runtime: Runtime) -> Network:
     example = {"pixels": torch.zeros(1, side, side, 3, dtype=torch.uint8)}
-    return compile_network(f"{SAM.key}-{side}-encoder-2", lambda: _Encoder(side), example, {}, runtime, large=True)
+    return compile_network(f"{SAM.key}-{side}-encoder-2", lambda: _Encoder(side), example, {}, runtime, blocks="blocks")
 
 
 @loaded_once

@@ -72,7 +72,7 @@ class _Vision(nn.Module):
 @loaded_once
 def _network(runtime: Runtime) -> Network:
     example = {"pixels": torch.zeros(1, SIDE * PATCH, SIDE * PATCH, 3, dtype=torch.uint8)}
-    return compile_network(f"{SIGLIP.key}-2", _Vision, example, {}, runtime, large=True)
+    return compile_network(f"{SIGLIP.key}-2", _Vision, example, {}, runtime, blocks="tower")
 
 
 @dataclass(frozen=True)
