@@ -89,10 +89,9 @@ def test_onnx_runtime_keeps_no_usage_data(tmp_path):
     to_int8(tmp_path / "floats.onnx", tmp_path / "integers.onnx", "blocks")
     (home := tmp_path / "home").mkdir()
     code = """
-import os, numpy
+import numpy
 from tagseg.backbones.engines import onnxruntime_network
 onnxruntime_network("integers.onnx")(numpy.ones((1, 1, 16), "float32"))
-assert "ORT_DISABLE_TELEMETRY" not in os.environ
 """
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path, env=environment | {"HOME": str(home)})

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
-from unittest.mock import patch
 
 import torch
 
@@ -38,12 +37,12 @@ def openvino_network(graph: Path, precision: torch.dtype) -> Network:
 
 def onnxruntime_network(graph: Path) -> Network:
     """For integers, which OpenVINO multiplies no faster than floats with AVX2."""
-    with patch.dict(os.environ, ORT_DISABLE_TELEMETRY="1"):
-        import onnxruntime
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read once, at the import.
+    import onnxruntime
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     names = [each.name for each in session.get_inputs()]
     return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))
 
