@@ -26,7 +26,7 @@ from tagseg.types import FEW_PHOTOS, BandChoice, Dataset, PathLike, Photo
 
 @dataclass(frozen=True)
 class Cost:
-    """Seconds that a fit takes on two cores, with nothing cached."""
+    """Seconds that a fit takes on two cores without bfloat16, with nothing cached."""
 
     start: float
     photo: float
@@ -40,8 +40,8 @@ class Cost:
 
 
 COSTS = {
-    "default": Cost(start=30, photo=0.165, learning=0.135, learned=3000),
-    "fast": Cost(start=20, photo=0.09, learning=0.08, learned=3000),
+    "default": Cost(start=55, photo=0.26, learning=0.22, learned=3000),
+    "fast": Cost(start=25, photo=0.07, learning=0.03, learned=3000),
 }
 """By preset."""
 NEARLY_ALL = 0.95
