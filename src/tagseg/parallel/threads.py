@@ -1,7 +1,7 @@
 """One batch on each core."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, wraps
@@ -32,7 +32,7 @@ def thread_pool() -> Iterator[ThreadPoolExecutor]:
         torch.set_num_threads(before)
 
 
-def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on a `thread_pool`, in order, with a bounded number of results waiting."""
     waiting: deque[Future[R]] = deque()
     with thread_pool() as pool:

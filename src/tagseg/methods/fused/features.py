@@ -59,10 +59,15 @@ class Features:
         """The photos whose pixels the user has had a say in."""
         return self.ignored.union(self.masks, self.points)
 
+    @property
+    def all_named(self) -> bool:
+        """Whether the names were matched to every photo, and so have a say in `tag_scores`."""
+        return self.names is not None and len(self.names.photos) == len(self.rows)
+
     @cached_property
     def tag_scores(self) -> Tensor:
         """(photos, classes, kinds) evidence for each tag, by scorers that never saw that photo's tags."""
-        names = self.names if self.names and len(self.names.photos) == len(self.rows) else None
+        names = self.names if self.all_named else None
         views = *self.bank.pooled.chunk(2, 1), *([names.wholes] if names else [])
         ridge = held_out_ridge(torch.cat(list(map(unit, views)), 1), (self.tags > 0).float(), self.bank.groups)
         ridge = (ridge / (ridge.std(0, correction=0) + 1e-6))[..., None]

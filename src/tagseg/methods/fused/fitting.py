@@ -58,7 +58,7 @@ def fit(settings: FusedSettings, job: Job) -> Fitted:
         noise = weigh_tags(features, features.tag_scores, settings)
         if settings.names and (photos := photos_to_name(features.tags, noise, job.seed)):
             features = replace(features, names=read_names(job, features.rows, photos))
-            if len(photos) == len(features.rows):
+            if features.all_named:
                 noise = weigh_tags(features, features.tag_scores, settings)
         cues = learn_cues(features, noise.posterior, steps=head_steps(features, settings) // 4)
         learned = learn(features, cues, noise, settings)

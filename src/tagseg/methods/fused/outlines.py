@@ -30,10 +30,11 @@ def outline_objects(sam: Sam, scene: Scene, guess: Tensor, objects: Tensor) -> T
     guess = resize(guess, (sam.side // 4,) * 2)
     if not objects.any():
         return guess
-    asked = _fair_shares([_blobs(own.numpy() > 0.5) for own in guess[objects]])
-    found = torch.stack([_outline(sam, scene, *each) for each in zip(guess[objects], asked, strict=True)])
+    things = guess[objects]
+    asked = _fair_shares([_blobs(own.numpy() > 0.5) for own in things])
+    found = torch.stack([_outline(sam, scene, *each) for each in zip(things, asked, strict=True)])
     covered = found.amax(0)
-    claims, others = found**2 * (guess[objects] + 0.05), guess[~objects] + 1e-12
+    claims, others = found**2 * (things + 0.05), guess[~objects] + 1e-12
     snapped = torch.empty_like(guess)
     snapped[objects] = covered * claims / (claims.sum(0) + 1e-9)
     snapped[~objects] = (1 - covered) * others / others.sum(0)
