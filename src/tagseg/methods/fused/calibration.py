@@ -66,9 +66,10 @@ def calibrate_consensus(features: Features, consensus: Consensus, posterior: Ten
         truth, found = truths[index].flatten(), torch.empty(len(plain), len(OUTLINE_SHARES), len(THRESHOLDS))
         for column, share in enumerate(OUTLINE_SHARES):
             evidence = plain.lerp(outlined, share)
+            separations = separation(evidence, guide)
             for row, claim in enumerate(evidence * (evidence == evidence.amax(0))):
                 ious = _ious(claim.flatten(), (truth == own[index][row] + first).float(), (truth >= 0).float())
-                found[row, column] = ious[best_threshold(separation(evidence[row], guide), THRESHOLDS)]
+                found[row, column] = ious[best_threshold(separations[row], THRESHOLDS)]
         return found
 
     ious = class_means(track(in_threads(mask_ious, chosen), "Comparing true masks", len(chosen)), own, len(count))

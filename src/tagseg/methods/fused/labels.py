@@ -82,8 +82,7 @@ class Teacher:
         if len(classes):
             (plain, outlined), guide = self.pixel_evidence(index, classes)
             evidence = plain.lerp(outlined, self.consensus.outline_shares[classes, None, None])
-            separations = torch.stack([separation(own, guide) for own in evidence])
-            ends = THRESHOLDS[best_threshold(separations, self.consensus.borders[classes])]
+            ends = THRESHOLDS[best_threshold(separation(evidence, guide), self.consensus.borders[classes])]
             claims = torch.cat([claims, evidence * (evidence > ends[:, None, None])])
         pixels = self._labels(classes)[claims.max(0).indices].short()
         if index not in features.points:
