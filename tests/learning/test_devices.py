@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from tagseg.backbones.runtime import Runtime
+from tagseg.learning.trainer import Divisible
 from tagseg.methods.fused import head, painter
 from tagseg.methods.fused.bank import Bank
 from tagseg.weak import mil
@@ -36,7 +37,8 @@ def borders():
 def test_a_step_of_learning_stays_on_the_device(monkeypatch, module, learn):
     def one_step(model, loss, *, runtime, **_):
         model.to(runtime.device)
-        loss(0).backward()
+        value = loss(0)
+        (value.over(slice(value.examples)) if isinstance(value, Divisible) else value).backward()
         trained.extend(parameter.grad.is_meta for parameter in model.parameters())
 
     trained = []

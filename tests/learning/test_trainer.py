@@ -7,7 +7,7 @@ from torch import nn
 from tagseg.backbones.runtime import Runtime
 from tagseg.errors import TagsegError
 from tagseg.learning import trainer
-from tagseg.learning.trainer import seeded, train
+from tagseg.learning.trainer import PART, Divisible, seeded, train
 
 
 def regress(*, stop=None, **options):
@@ -50,12 +50,12 @@ def test_a_damaged_checkpoint_only_costs_time(tmp_path, monkeypatch):
 def test_a_loss_in_parts_teaches_what_their_sum_does():
     def learn(join):
         with seeded(0):
-            x, model = torch.randn(12, 3), nn.ParameterList([torch.randn(2, 4, 3)])
-        parts = [lambda rows=rows: (rows @ model[0].mT).sin().sum() for rows in x.split(5)]
-        losses = train(model, lambda _: join(parts), runtime=Runtime(torch.device("cpu")), steps=20, what="Testing")
+            x, model = torch.randn(2 * PART + 7, 3), nn.ParameterList([torch.randn(2, 4, 3)])
+        loss = Divisible(lambda rows: (x[rows] @ model[0].mT).sin().sum() / len(x), len(x))
+        losses = train(model, lambda _: join(loss), runtime=Runtime(torch.device("cpu")), steps=20, what="Testing")
         return model[0], losses
 
-    torch.testing.assert_close(learn(list), learn(lambda parts: sum(part() for part in parts)))
+    torch.testing.assert_close(learn(lambda loss: loss), learn(lambda loss: loss.over(slice(None))))
 
 
 def test_sgd_follows_the_papers_schedule_with_a_boosted_layer():

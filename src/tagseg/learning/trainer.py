@@ -3,13 +3,13 @@
 import logging
 import pickle
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from threading import RLock
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,10 +24,18 @@ from tagseg.parallel.threads import thread_pool
 
 log = logging.getLogger("tagseg")
 
-Part: TypeAlias = Callable[[], Tensor]
+PART = 512
+"""The examples of a `Divisible` loss that one core takes at a time."""
 SAVE_SECONDS = 20.0
 """The most work that a kill can cost."""
 _SEEDING = RLock()
+
+
+class Divisible(NamedTuple):
+    """A loss that is a sum over a batch's examples."""
+
+    over: Callable[[slice], Tensor]
+    examples: int
 
 
 @contextmanager
@@ -40,7 +48,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 def train(
     model: nn.Module,
-    loss: Callable[[int], Tensor | Sequence[Part]],
+    loss: Callable[[int], Tensor | Divisible],
     *,
     runtime: Runtime,
     steps: int,
@@ -54,7 +62,7 @@ def train(
 ) -> Tensor:
     """Minimise `loss`, which takes the step's number and draws its own batch, and return each step's value.
 
-    On a CPU, `loss` may return parts that add up to it. They are worked out side by side, with no thread spinning.
+    A CPU works out the parts of a `Divisible` loss side by side, with no thread spinning. A GPU takes it whole.
 
     The optimiser is AdamW with one cycle or, with `sgd`, momentum 0.9 and a rate that falls tenfold after each third.
     `boosts` multiplies the rate of some of the model's layers. The model learns on the runtime's device, and ends on
@@ -79,6 +87,8 @@ def train(
             optimiser.zero_grad()
             with runtime.autocast():
                 value = loss(step)
+                if isinstance(value, Divisible) and runtime.device.type != "cpu":
+                    value = value.over(slice(value.examples))
             if isinstance(value, Tensor):
                 scaler.scale(value).backward()
             else:
@@ -99,16 +109,17 @@ def train(
 
 
 def _backward_in_parts(
-    parts: Sequence[Part], parameters: list[nn.Parameter], runtime: Runtime, pool: ThreadPoolExecutor
+    loss: Divisible, parameters: list[nn.Parameter], runtime: Runtime, pool: ThreadPoolExecutor
 ) -> Tensor:
-    """Set the gradients of their sum, and return it. They are added in order, whichever ends first."""
+    """Set its gradients, and return it. The parts are added in order, whichever ends first."""
 
-    def work(part: Part) -> tuple[Tensor, ...]:
+    def work(start: int) -> tuple[Tensor, ...]:
         with runtime.autocast():
-            value = part()
+            value = loss.over(slice(start, min(start + PART, loss.examples)))
         return value.detach(), *torch.autograd.grad(value, parameters)
 
-    value, *gradients = (reduce(torch.add, each) for each in zip(*pool.map(work, parts), strict=True))
+    parts = pool.map(work, range(0, loss.examples, PART))
+    value, *gradients = (reduce(torch.add, each) for each in zip(*parts, strict=True))
     for parameter, gradient in zip(parameters, gradients, strict=True):
         parameter.grad = gradient.contiguous()  # The fused optimisers take any other layout for this one.
     return value

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tagseg.learning.trainer import Part, train
+from tagseg.learning.trainer import Divisible, train
 from tagseg.methods.fused.bank import Bank
 
 LABELS_A_PATCH = 3
-BATCH, PART = 2048, 512
-"""Patches a step, and those that one core takes at a time."""
+BATCH = 2048
+"""Patches a step."""
 FOLDS = 4
 DROPOUT = 0.3
 ROBUSTNESS = 0.7
@@ -129,19 +128,17 @@ def fit_committee(
     # One large mask, read from a random row, costs far less than drawing a new one for each step.
     keep = ((torch.rand(2 * BATCH, bank.width) > DROPOUT) / (1 - DROPOUT)).to(device, bank.runtime.precision)
 
-    def misfit(draws: Tensor, start: int, power: float) -> Tensor:
+    def misfit(draws: Tensor, kept: Tensor, power: float) -> Tensor:
         patches = torch.searchsorted(chances, draws).clamp(max=len(chances) - 1).to(device)
-        x, own = bank.take(patches).mul_(keep[start : start + len(patches)]), photo[patches]
+        x, own = bank.take(patches).mul_(kept), photo[patches]
         chosen = (committee(x).float() + offsets[own]).log_softmax(2).gather(2, names[patches].expand(FOLDS, -1, -1))
         return -(shares[patches] * taught[:, own, None] * (power * chosen).expm1()).sum() / (FOLDS * BATCH * power)
 
-    def loss(step: int) -> Tensor | list[Part]:
+    def loss(step: int) -> Divisible:
         draws = (torch.arange(BATCH) + torch.rand(BATCH, dtype=torch.double)) / BATCH * chances[-1]
         # Plain cross-entropy at first: the robust loss would never pick up a rare class that starts out unlikely.
         start, power = int(torch.randint(BATCH, ())), ROBUSTNESS * min(4 * (step + 1) / steps, 1)
-        if device.type != "cpu":
-            return misfit(draws, start, power)
-        return [partial(misfit, draws[at : at + PART], start + at, power) for at in range(0, BATCH, PART)]
+        return Divisible(lambda rows: misfit(draws[rows], keep[start:][rows], power), BATCH)
 
     train(committee, loss, runtime=bank.runtime, steps=steps, what="Learning masks")
     return committee
