@@ -16,7 +16,7 @@ from tagseg.backbones.runtime import Runtime, compile_network, loaded_once
 from tagseg.backbones.scene import Scene, quantise
 from tagseg.backbones.transformer import HEAD_WIDTH, Block, layer_norm, linear, stacked
 from tagseg.backbones.weights import SIGLIP
-from tagseg.parallel.threads import in_threads
+from tagseg.parallel.threads import thread_pool
 from tagseg.types import Arrays
 
 SIDE, PATCH, WIDTH, DEPTH, TEXT_LENGTH = 14, 16, 768, 12, 64
@@ -106,8 +106,9 @@ def embed_names(names: Sequence[str], runtime: Runtime) -> Tensor:
     vocabulary = safe_open(SIGLIP.file(), "pt").get_slice("text_model.embeddings.token_embedding.weight")
     x = torch.cat([vocabulary[k : k + 1] for k in used.tolist()])[where]
     x = (x + _read("text_model.embeddings.position_embedding.weight")).to(runtime.device)
-    for index in range(DEPTH):
-        block = _block(_read, f"text_model.encoder.layers.{index}").to(runtime.device)
-        x = torch.cat(list(in_threads(runtime.infer, [partial(block, chunk) for chunk in x.split(8)])))
+    with thread_pool() as pool:
+        for index in range(DEPTH):
+            block = _block(_read, f"text_model.encoder.layers.{index}").to(runtime.device)
+            x = torch.cat(list(pool.map(runtime.infer, [partial(block, chunk) for chunk in x.split(8)])))
     x = stacked(_read, "text_model.head")(layer_norm(_read, "text_model.final_layer_norm")(x[:, -1].float().cpu()))
     return F.normalize(F.normalize(x, dim=1).unflatten(0, (len(names), -1)).mean(1), dim=1)

@@ -135,13 +135,13 @@ def fit_painter(examples: Sequence[Crops], weights: Tensor, *, labels: int, step
     painter = Painter(labels)
     if not examples:
         return painter.requires_grad_(False)
-    crops = [crop for own in examples for crop in zip(*own, strict=True)]
+    crops = [crop for own in examples for crop in zip(*(x.to(runtime.device) for x in own), strict=True)]
     places = torch.arange(CROP_LABELS, device=runtime.device)[:, None, None]
     chances = weights.repeat_interleave(torch.tensor([len(own.labels) for own in examples])) + 1e-9
 
     def loss(_: int) -> Tensor:
         rows, flips = torch.multinomial(chances, BATCH, True), [axis for axis in (-1, -2) if torch.rand(()) < 0.5]
-        batch = Crops(*(torch.stack(x).to(runtime.device) for x in zip(*(crops[row] for row in rows), strict=True)))
+        batch = Crops(*map(torch.stack, zip(*(crops[row] for row in rows), strict=True)))
         contrast, priors, truth = (x.flip(flips) for x in (batch.contrast, batch.priors, batch.truth))
         names, known = batch.labels, (truth >= 0)[:, None]
         logits = painter.logits(contrast.float(), priors.float(), names).masked_fill(names[..., None, None] < 0, -30)
