@@ -1,5 +1,6 @@
 """A fit, as a chain of values: features, cues, their consensus, pseudo-labels, and the decoder."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -126,7 +127,8 @@ def measure(features: Features, cues: Cues, noise: NoiseFit, settings: FusedSett
     kept = {index: mask for index, mask in features.masks.items() if index not in held_out}
     rest = replace(features, masks=kept, ignored=features.ignored.union(held_out))
     learned = learn(rest, cues, noise, replace(settings, rounds=1))
-    segmenter = FusedSegmenter(features.encoder, learned.decoder.to(job.runtime.device), job.labels)
+    # A module moves in place, and this one shares the bank's standardiser with the fit's own decoder.
+    segmenter = FusedSegmenter(features.encoder, deepcopy(learned.decoder).to(job.runtime.device), job.labels)
 
     def count(index: int) -> Tensor:
         # The decoder's own presence has learned this photo's tags.
