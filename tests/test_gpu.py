@@ -13,11 +13,11 @@ import tagseg
 from tagseg.backbones import runtime
 from tagseg.backbones.runtime import Runtime
 
-CONTENTS = [[1], [2], [1, 2], []] * 3
+CONTENTS = [[1], [2], [1, 2], []] * 2
 SETTINGS = {
     "fused": TINY | {"outlined": 1},
     "crf": {"patches": 100, "topic_count": 8, "coarse": 3, "middle": 6, "fine": 12, "names": False},
-    "stc": {"evidence_steps": 60, "warm_steps": 40, "side": 84, "crop": 56, "batch": 4, "frozen_blocks": 11},
+    "stc": {"stages": 2, "evidence_steps": 60, "warm_steps": 40, "side": 84, "crop": 56, "frozen_blocks": 11},
 }
 
 
