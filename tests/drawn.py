@@ -27,6 +27,11 @@ def draw(seed, shapes, size=(128, 96)):
     return photo.resize(size), np.array(mask.resize(size, Image.Resampling.NEAREST))
 
 
+def worst_iou(said, truth):
+    """Of the background and the two shapes."""
+    return np.min([((said == k) & (truth == k)).sum() / ((said == k) | (truth == k)).sum() for k in range(3)])
+
+
 def write_table(path, rows):
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("file", "tags"), *rows])

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from drawn import TINY, draw, write_masks, write_set
+from drawn import TINY, draw, worst_iou, write_masks, write_set
 from stand_in_gpu import GPU, StandInGpu
 
 import tagseg
@@ -57,6 +57,6 @@ def test_a_method_learns_from_tags_masks_and_points_and_answers(tmp_path, method
     assert json.loads((tmp_path / "run/run.json").read_text())["device"] == GPU.type
     photo, truth = draw(50, [1, 2])
     said = tagseg.load(tmp_path / "run").predict(photo).mask
-    assert min(((said == k) & (truth == k)).sum() / ((said == k) | (truth == k)).sum() for k in range(3)) > 0.5
+    assert worst_iou(said, truth) > 0.5
     tagseg.predict(tmp_path / "run", tmp_path / "photos/2.png", tmp_path / "new", tags=table, subject=True)
     assert (tmp_path / "new/2.png").exists()

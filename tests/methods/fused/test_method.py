@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from drawn import TINY, TINY_OPTIONS, contents_of, draw, write_masks, write_set, write_table
+from drawn import TINY, TINY_OPTIONS, contents_of, draw, worst_iou, write_masks, write_set, write_table
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -58,8 +58,7 @@ def test_the_masks_find_the_shapes(home, model):
     old = [(read(home / f"run/masks/{k}.png"), draw(k, shapes)[1]) for k, shapes in enumerate(CONTENTS)]
     new = [(model.predict(photo).mask, truth) for photo, truth in (draw(k, [1, 2]) for k in range(50, 55))]
     for said, truth in (map(np.stack, zip(*pairs, strict=True)) for pairs in (old, new)):
-        for k in range(3):
-            assert ((said == k) & (truth == k)).sum() / ((said == k) | (truth == k)).sum() > 0.6
+        assert worst_iou(said, truth) > 0.6
     assert record(home / "run")["flagged_tags"] == 0
 
 
@@ -68,7 +67,7 @@ def test_it_learns_in_bfloat16_whatever_this_cpu_has(home, tmp_path, monkeypatch
     masks = write_masks(tmp_path / "true", {f"{k}.png": draw(k, CONTENTS[k])[1] for k in range(3)})
     photo, truth = draw(50, [1, 2])
     said = fit(home / "photos/tags.csv", masks=masks).predict(photo).mask
-    assert min(((said == k) & (truth == k)).sum() / ((said == k) | (truth == k)).sum() for k in range(3)) > 0.6
+    assert worst_iou(said, truth) > 0.6
 
 
 def test_a_warm_cache_gives_the_same_masks_and_a_changed_tag_encodes_nothing(home, tmp_path, monkeypatch):
